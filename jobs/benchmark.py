@@ -1,0 +1,9 @@
+"""Time this package beside MLlib: `spark-submit jobs/benchmark.py`, with the flags of `ssmil benchmark`."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from ssmil_spark.cli.main import main
+
+sys.exit(main(["benchmark", *sys.argv[1:]]))

@@ -1,0 +1,9 @@
+"""Train an nSSM model: `spark-submit jobs/train_nssm.py`, with the flags of `ssmil train`."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from ssmil_spark.cli.main import main
+
+sys.exit(main(["train", "--solver", "nssm", *sys.argv[1:]]))

@@ -1,0 +1,25 @@
+"""Semi-supervised multi-instance learning on Spark (Wang, Zhao and Ye, 2018)."""
+
+from importlib import import_module
+from typing import Any
+
+# Resolved on first use, so that executors and the maths load only what they need.
+_HOMES = {
+    "InputError": "errors",
+    "KeywordVectorizer": "ml.vectorizer",
+    "KeywordVectorizerModel": "ml.vectorizer",
+    "SSMClassifier": "ml.classifier",
+    "SSMError": "errors",
+    "SSMModel": "ml.model",
+    "UserEvaluator": "ml.evaluator",
+    "read_labels": "io.labels",
+    "read_messages": "io.messages",
+    "with_user_folds": "ml.folds",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The `ssmil` command: flags, progress and exit codes."""

@@ -1,0 +1,1 @@
+"""The resident Spark stage: loading partitions, the workers and their channel."""

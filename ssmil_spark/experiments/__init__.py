@@ -1,0 +1,1 @@
+"""Data sets, baselines, evaluation, the paper's tables, scaling and benchmarks."""

@@ -1,0 +1,1 @@
+"""Reading posts and labels as people save them, and writing results."""

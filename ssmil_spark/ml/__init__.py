@@ -1,0 +1,1 @@
+"""The Spark ML estimators, models and evaluator."""

@@ -1,0 +1,1 @@
+"""From text to features: words, vocabulary and the sentence encoder."""
