@@ -1,0 +1,74 @@
+"""A data set that fits one machine: its messages as rows, grouped by user."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Matrix = Any  # a 2-D NumPy array or a SciPy CSR array, which has no type stubs
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """User `u` owns the rows `offsets[u]:offsets[u + 1]`, and has at least one."""
+
+    features: Matrix  # (messages, width)
+    offsets: Integers  # (users + 1,)
+    labels: Floats  # (users,): 0, 1, or NaN for an unlabelled user
+    texts: NDArray[np.object_] | None = None  # (messages,)
+
+    @classmethod
+    def from_sizes(cls, features: Matrix, sizes: Integers, labels: Floats) -> Self:
+        return cls(features, np.concatenate([[0], np.cumsum(sizes)]), labels)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.labels)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> Integers:
+        """The user of each row."""
+        return np.repeat(np.arange(self.n_users), self.sizes)
+
+    @property
+    def labelled(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.labels))
+
+    @property
+    def unlabelled(self) -> Integers:
+        return np.flatnonzero(np.isnan(self.labels))
+
+    def take(self, users: Integers) -> Self:
+        sizes = self.sizes[users]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        rows = np.repeat(self.offsets[users] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        texts = None if self.texts is None else self.texts[rows]
+        return type(self)(self.features[rows], offsets, self.labels[users], texts)
+
+    def keeping_labels(self, users: Integers) -> Self:
+        """The same messages, with every other user unlabelled."""
+        labels = np.full(self.n_users, np.nan)
+        labels[users] = self.labels[users]
+        return replace(self, labels=labels)
+
+    def summing(self, weights: Floats | None = None) -> Matrix:
+        """The (users, messages) matrix that adds up each user's rows, with these weights."""
+        rows = self.offsets[-1]
+        entries = np.ones(rows) if weights is None else weights
+        return sparse.csr_array((entries, np.arange(rows), self.offsets), (self.n_users, rows))
+
+    def maxima(self, values: Floats) -> Floats:
+        """The largest of each user's values."""
+        return np.maximum.reduceat(values, self.offsets[:-1])
+
+
+def dense(matrix: Matrix) -> Floats:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
