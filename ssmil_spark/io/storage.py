@@ -64,6 +64,20 @@ def read_bytes(spark: SparkSession, path: str | Path) -> bytes:
             stream.close()
 
 
+def read_start(spark: SparkSession, path: str | Path, size: int) -> bytes:
+    """Up to `size` bytes of a file, unpacked if its name says so, as Spark would read them."""
+    assert spark._jvm is not None
+    system, location = locate(spark, path)
+    codecs = spark._jvm.org.apache.hadoop.io.compress.CompressionCodecFactory(system.getConf())
+    codec = codecs.getCodec(location)
+    with _explained(str(path)):
+        stream = system.open(location)
+        try:
+            return bytes((codec.createInputStream(stream) if codec else stream).readNBytes(size))
+        finally:
+            stream.close()
+
+
 def write_bytes(spark: SparkSession, path: str | Path, data: bytes) -> None:
     """Write one file, and the folders above it."""
     starts = range(0, len(data), _CHUNK_BYTES)

@@ -1,0 +1,154 @@
+"""Dates in their usual spellings. A time without a zone is in Spark's session time zone.
+
+Each spelling is rewritten to ISO 8601 and then cast: Spark's own patterns take one spelling
+each, and raise on some near misses.
+"""
+
+from collections.abc import Callable
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from ssmil_spark.errors import InputError
+from ssmil_spark.io.checks import Tally
+
+DAY_FIRST, MONTH_FIRST = DATE_ORDERS = ("day-first", "month-first")
+
+_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$"
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ZONES = {
+    "z": "Z", "utc": "Z", "gmt": "Z", "cet": "+01", "cest": "+02", "est": "-05", "edt": "-04",
+    "cst": "-06", "cdt": "-05", "mst": "-07", "mdt": "-06", "pst": "-08", "pdt": "-07",
+}  # fmt: skip
+_NAME = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(\d{4}|\d\d)(?![\d:])"
+_LOW, _HIGH = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
+_SURELY_DAY_FIRST = rf"^{_HIGH}[/.-]{_LOW}[/.-]{_YEAR}"
+_SURELY_MONTH_FIRST = rf"^{_LOW}[/.-]{_HIGH}[/.-]{_YEAR}"
+_EITHER_ORDER = rf"^{_LOW}[/.-]{_LOW}[/.-]{_YEAR}"
+_SAME_EITHER_WAY = rf"^0?(\d\d?)[/.-]0?(\1)[/.-]{_YEAR}"
+_DOTTED = rf"^(\d\d?)\. ?(\d\d?)\. ?{_YEAR}"  # nobody puts the month first with dots
+# The "=" keeps a later rule from taking a year of two digits for a day.
+_TO_YEAR_MONTH_DAY = [
+    (r"[\s\u00a0\u202f]+", " "),
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (rf"^{_NAME} (\d\d?) (\d\d?:.*) (\d{{4}})$", "$4-$1-$2 $3"),  # Twitter, ctime
+    (rf"^{_NAME}[ /-]{_DAY},?[ /-]{_YEAR}", "=$3-$1-$2"),
+    (rf"^{_DAY}(?: of)?[ /-]?{_NAME},?[ /-]?{_YEAR}", "=$3-$2-$1"),
+    (r"^(\d{4})[/. ](\d\d?|[a-z]{3})[/. ](\d\d?)", "$1-$2-$3"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)(\.0)?$", "$1-$2-$3"),
+]
+_PARTS = (
+    r"^(\d{4})-(\d\d?|[a-z]{3})-(\d\d?)"
+    r"(?:(?:t|,? |,? at | - )(\d\d?)(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?)?"
+    r" ?(?:(?:utc|gmt)?([+-]\d\d(?::?\d\d)?)(?: \(.*\)| utc)?|([a-z]{1,4}))?$"
+)
+_COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+e\+?\d\d?$"
+_SERIAL_OF_1970, _SERIAL_OF_2100, _SECONDS_TO_2100 = 25_569, 73_051, 4_102_444_800
+
+
+def parse_date(text: Column, order: str | None) -> Column:
+    """A timestamp, or null. With no `order`, a date such as 01/02/2024 is null too."""
+    other = _let(F.lower(F.trim(text)), lambda t: _other_spelling(t, order))
+    return F.when(text.rlike(_ISO), F.try_to_timestamp(text)).when(text.isNotNull(), other)
+
+
+class DateColumn:
+    """A column of dates as text, whose order of day and month the other rows may settle."""
+
+    def __init__(self, name: str, order: str | None) -> None:
+        if order not in (None, *DATE_ORDERS):
+            raise InputError(f"the date order must be {DAY_FIRST} or {MONTH_FIRST}, not {order!r}")
+        self._name, self._order = name, order
+        self._unaided = parse_date(F.col(name), None)
+
+    def counters(self, kept: Column) -> dict[str, Column]:
+        """What `settle` needs in its tally."""
+        text = F.col(self._name)
+        other = kept & ~text.rlike(_ISO)
+        either = text.rlike(_EITHER_ORDER) & ~text.rlike(f"{_SAME_EITHER_WAY}|{_DOTTED}")
+        return {
+            DAY_FIRST: other & text.rlike(_SURELY_DAY_FIRST),
+            MONTH_FIRST: other & text.rlike(_SURELY_MONTH_FIRST),
+            "ambiguous dates": other & either,
+            "bad dates": kept & text.isNotNull() & self._unaided.isNull() & ~either,
+            "other dates": other,
+        }
+
+    def settle(self, tally: Tally, notes: list[str], *, needed: bool) -> Column:
+        """The timestamps. Dates left empty go to `notes`; ambiguous ones are refused if needed."""
+        shown = None
+        for one, other in (DATE_ORDERS, DATE_ORDERS[::-1]):
+            if tally[one] > 100 * tally[other]:  # allowing for a rare slip
+                shown = one
+        if shown and self._order not in (None, shown):
+            file, value = tally.example(shown, self._name)
+            raise InputError(f"{file} has the date {value}, which is {shown}: check --date-order")
+        order = self._order or shown
+        if tally["ambiguous dates"] and not order:
+            file, value = tally.example("ambiguous dates", self._name)
+            cause = f"{file} has dates such as {value}, where day and month could be either way"
+            fix = f"pass --date-order {DAY_FIRST} or {MONTH_FIRST}"
+            if needed:
+                raise InputError(f"{cause}: {fix}")
+            notes.append(f"{cause}, so {tally['ambiguous dates']:,} are left empty: {fix}")
+        if tally["bad dates"]:
+            file, value = tally.example("bad dates", self._name)
+            notes.append(
+                f"dates that cannot be read are left empty: {tally['bad dates']:,}, "
+                f"such as {value!r} in {file}"
+            )
+        text = F.col(self._name)
+        if not tally["other dates"]:
+            return F.try_to_timestamp(text)
+        return parse_date(text, order) if order else self._unaided
+
+
+def _let(value: Column, use: Callable[[Column], Column]) -> Column:
+    """`use(value)`, with the value computed once however often it is used."""
+    return F.transform(F.array(value), lambda bound: use(bound))[0]
+
+
+def _other_spelling(text: Column, order: str | None) -> Column:
+    month_first = [_SURELY_MONTH_FIRST, *([_EITHER_ORDER] if order == MONTH_FIRST else [])]
+    day_first = [_SURELY_DAY_FIRST, _DOTTED, _EITHER_ORDER if order else _SAME_EITHER_WAY]
+    rewritten = text
+    for pattern, replacement in [
+        *_TO_YEAR_MONTH_DAY,
+        *((pattern, "=$3-$1-$2") for pattern in month_first),
+        *((pattern, "=$3-$2-$1") for pattern in day_first),
+        (r"^=(\d\d-)", "20$1"),
+        (r"^=|\|", ""),
+        (_PARTS, "$1|$2|$3|0$4|0$5|0$6|$7|$8|$9"),
+    ]:
+        rewritten = F.regexp_replace(rewritten, pattern, replacement)
+    spelled = _let(F.split(rewritten, r"\|"), _from_parts)
+    count = F.translate(text, ",", ".").cast("double")
+    return F.when(text.rlike(_COUNT), _from_count(count)).otherwise(spelled)
+
+
+def _from_parts(parts: Column) -> Column:
+    year, month, day, hour, minute, second, half, offset, zone = (parts[i] for i in range(9))
+    named = F.array_position(F.lit(_MONTHS), month)
+    hours = hour.cast("int")
+    hours = F.when(half == "", hours).otherwise(hours % 12 + F.when(half == "p", 12).otherwise(0))
+    zones = F.create_map(*(F.lit(word) for pair in _ZONES.items() for word in pair))
+    iso = F.concat(
+        F.concat_ws("-", year, F.when(named > 0, named.cast("string")).otherwise(month), day),
+        F.format_string(" %d:%d:", hours, minute.cast("int")),
+        F.regexp_replace(F.translate(second, ",", "."), r"^0(?=\d)", ""),
+        F.when(zone == "", offset).otherwise(F.try_element_at(zones, zone)),
+    )
+    return F.when(F.size(parts) == 9, F.try_to_timestamp(iso))
+
+
+def _from_count(count: Column) -> Column:
+    """Days since 1900 as spreadsheets count them, or seconds to nanoseconds since 1970."""
+    wall_clock = F.timestamp_seconds(F.round((count - _SERIAL_OF_1970) * 86_400))
+    serial = F.to_utc_timestamp(wall_clock, F.current_timezone())
+    seconds = count / F.pow(1000.0, F.floor((F.log10(count) - 8) / 3))
+    return F.when(count.between(_SERIAL_OF_1970, _SERIAL_OF_2100), serial).when(
+        (count >= 1e8) & (seconds < _SECONDS_TO_2100), F.timestamp_seconds(F.round(seconds, 6))
+    )
