@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from ssmil_spark.solver.arrays import Floats, Ints, Runs, offsets_of, ranges
+
 Matrix = Any  # a 2-D NumPy array or a SciPy CSR array, which has no type stubs
 
 
@@ -17,43 +17,44 @@ class Dataset:
     """User `u` owns the rows `offsets[u]:offsets[u + 1]`, and has at least one."""
 
     features: Matrix  # (messages, width)
-    offsets: Integers  # (users + 1,)
+    offsets: Ints  # (users + 1,)
     labels: Floats  # (users,): 0, 1, or NaN for an unlabelled user
     texts: NDArray[np.object_] | None = None  # (messages,)
 
     @classmethod
-    def from_sizes(cls, features: Matrix, sizes: Integers, labels: Floats) -> Self:
-        return cls(features, np.concatenate([[0], np.cumsum(sizes)]), labels)
+    def from_sizes(cls, features: Matrix, sizes: Ints, labels: Floats) -> Self:
+        return cls(features, offsets_of(sizes), labels)
 
     @property
     def n_users(self) -> int:
         return len(self.labels)
 
     @property
-    def sizes(self) -> Integers:
+    def sizes(self) -> Ints:
         return np.diff(self.offsets)
 
     @property
-    def owners(self) -> Integers:
+    def owners(self) -> Ints:
         """The user of each row."""
         return np.repeat(np.arange(self.n_users), self.sizes)
 
     @property
-    def labelled(self) -> Integers:
+    def labelled(self) -> Ints:
         return np.flatnonzero(~np.isnan(self.labels))
 
     @property
-    def unlabelled(self) -> Integers:
+    def unlabelled(self) -> Ints:
         return np.flatnonzero(np.isnan(self.labels))
 
-    def take(self, users: Integers) -> Self:
-        sizes = self.sizes[users]
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        rows = np.repeat(self.offsets[users] - offsets[:-1], sizes) + np.arange(offsets[-1])
+    def rows_of(self, users: Ints) -> Ints:
+        return ranges(self.offsets[users], self.sizes[users])
+
+    def take(self, users: Ints) -> Self:
+        rows, offsets = self.rows_of(users), offsets_of(self.sizes[users])
         texts = None if self.texts is None else self.texts[rows]
         return type(self)(self.features[rows], offsets, self.labels[users], texts)
 
-    def keeping_labels(self, users: Integers) -> Self:
+    def keeping_labels(self, users: Ints) -> Self:
         """The same messages, with every other user unlabelled."""
         labels = np.full(self.n_users, np.nan)
         labels[users] = self.labels[users]
@@ -67,7 +68,11 @@ class Dataset:
 
     def maxima(self, values: Floats) -> Floats:
         """The largest of each user's values."""
-        return np.maximum.reduceat(values, self.offsets[:-1])
+        return Runs(self.sizes).max(values)
+
+    def argmaxima(self, values: Floats) -> Ints:
+        """The first row that has each user's largest value."""
+        return Runs(self.sizes).argmax(values)
 
 
 def dense(matrix: Matrix) -> Floats:

@@ -8,7 +8,8 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DoubleType, LongType, StructType
 from scipy import sparse
 
-from ssmil_spark.experiments.dataset import Dataset, Floats, Matrix
+from ssmil_spark.experiments.dataset import Dataset, Matrix
+from ssmil_spark.solver.arrays import Floats
 
 _SPARSE, _DENSE = 0, 1  # VectorUDT's type codes
 

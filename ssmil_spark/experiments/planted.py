@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.experiments.dataset import Dataset, Floats, Integers
+from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.solver.arrays import Floats, Ints
 
 _POSITIVE_SHARE = 0.3
 _COMMON_KEYWORDS = 1000  # a tenth of these carry the signal, so that any width is learnable
@@ -73,7 +74,7 @@ class PlantedModel:
         data = Dataset.from_sizes(tokens, sizes, np.full(users, np.nan))
         return data, data.maxima(tokens @ self.coefficients) + rng.logistic(size=users)
 
-    def _draw_sizes(self, rng: np.random.Generator, users: int) -> Integers:
+    def _draw_sizes(self, rng: np.random.Generator, users: int) -> Ints:
         if not self.heavy_tail:
             return np.full(users, self.messages_per_user)
         activity = rng.lognormal(-(_TAIL**2) / 2, _TAIL, users)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import logit
 
-from ssmil_spark.experiments.dataset import Dataset, Floats
+from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.solver.arrays import Floats
 
 PAPER_BAGS, PAPER_DIMENSIONS = 10_000, 100
 MAX_INSTANCES = 10

@@ -1,0 +1,182 @@
+"""The paper's six metrics and the Brier score, as means over folds, with bootstrap intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from ssmil_spark.solver.arrays import Floats, Ints, Mask
+
+PAPER_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "aupr")
+_DRAWS, _BOOTSTRAP_USERS = 500, 10_000
+_CURVE_POINTS = 200
+_MESSAGE_BANDS = ((1, 1), (2, 4), (5, 9), (10, 29), (30, 99), (100, None))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What one method said of the users of one fold."""
+
+    users: Ints  # places in the evaluation's list of labelled users
+    scores: Floats
+    flagged: Mask
+    probabilities: Floats | None = None  # an SVM has none
+    evidence: Floats | None = None  # the label of each user's top message, NaN if it has none
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def where(self, kept: Mask) -> Self:
+        probabilities = None if self.probabilities is None else self.probabilities[kept]
+        return type(self)(self.users[kept], self.scores[kept], self.flagged[kept], probabilities)
+
+
+def area_under_roc(labels: Floats, scores: Floats) -> float:
+    return float(_areas(labels, scores, np.ones((1, len(labels))))[0][0])
+
+
+def fold_metrics(labels: Floats, fold: HeldOut) -> dict[str, float]:
+    """`labels` covers all users. A metric that needs an absent class is NaN."""
+    weighted = _weighted_metrics(labels, fold, np.ones((1, len(fold.users))))
+    return {name: float(values[0]) for name, values in weighted.items()}
+
+
+def summarize(labels: Floats, sizes: Ints, folds: Sequence[HeldOut]) -> dict[str, Any]:
+    """Everything that metrics.json says of one method. `sizes` are the users' message counts."""
+    by_fold = [fold_metrics(labels, fold) for fold in folds]
+    means = {name: float(np.mean([fold[name] for fold in by_fold])) for name in by_fold[0]}
+    pooled = _pooled(folds)
+    return {
+        **means,
+        "intervals": _intervals(labels, folds, means),
+        "by_fold": [
+            {**metrics, "settings": fold.settings}
+            for metrics, fold in zip(by_fold, folds, strict=True)
+        ],
+        "by_messages": _by_messages(labels, sizes, pooled),
+        **_curves(labels[pooled.users], pooled.scores),
+    }
+
+
+def evidence_hit_rate(folds: Sequence[HeldOut], eligible: Mask) -> float | None:
+    """The share of the `eligible` users whose top message is a positive one."""
+    hits = [fold.evidence[eligible[fold.users]] == 1 for fold in folds if fold.evidence is not None]
+    return float(np.concatenate(hits).mean()) if hits else None
+
+
+def best_f1_threshold(labels: Floats, scores: Floats) -> float:
+    """The lowest score to flag."""
+    true, false, thresholds = _counts_above(labels, scores, np.ones((1, len(labels))))
+    return float(thresholds[np.argmax(true / (true + false + labels.sum()))])
+
+
+def _counts_above(labels: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """True and false positives, (draws, thresholds), at each distinct score from the top."""
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(np.append(scores[order][1:] != scores[order][:-1], True))
+    weights = weights[:, order]
+    true = np.cumsum(weights * labels[order], axis=1)[:, ends]
+    return true, np.cumsum(weights, axis=1)[:, ends] - true, scores[order][ends]
+
+
+def _areas(labels: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """AUC by trapezoids, and AUPR as average precision, which interpolation cannot flatter."""
+    true, false, _ = _counts_above(labels, scores, weights)
+    new_true, new_false = np.diff(true, prepend=0), np.diff(false, prepend=0)
+    auc = _ratio(np.sum(new_false * (true - new_true / 2), axis=1), true[:, -1] * false[:, -1])
+    aupr = _ratio(np.sum(new_true * _ratio(true, true + false, 0), axis=1), true[:, -1])
+    return auc, aupr
+
+
+def _weighted_metrics(labels: Floats, fold: HeldOut, weights: Floats) -> dict[str, Floats]:
+    """Each metric under each row of `weights`, (draws, the fold's users)."""
+    truth, total = labels[fold.users], weights.sum(axis=1)
+    hits, flagged, positives = (weights @ x for x in (truth * fold.flagged, fold.flagged, truth))
+    auc, aupr = _areas(truth, fold.scores, weights)
+    metrics = {
+        "accuracy": _ratio(weights @ (truth == fold.flagged), total),
+        "precision": _ratio(hits, flagged, 0),
+        "recall": _ratio(hits, positives),
+        "f1": _ratio(2 * hits, flagged + positives),
+        "auc": auc,
+        "aupr": aupr,
+    }
+    if fold.probabilities is not None:
+        metrics["brier"] = _ratio(weights @ (fold.probabilities - truth) ** 2, total)
+    return metrics
+
+
+def _ratio(above: Floats, below: Floats, undefined: float = np.nan) -> Floats:
+    ratio = np.full(above.shape, float(undefined))
+    np.divide(above, below, out=ratio, where=below > 0)
+    return ratio
+
+
+def _intervals(
+    labels: Floats, folds: Sequence[HeldOut], means: dict[str, float]
+) -> dict[str, list[float]]:
+    """95%, from redrawing the users. A user has one weight in all repeats: they add no data."""
+    rng = np.random.default_rng(0)
+    # On much data, redraw a sample, and shrink the spread by the root of its share.
+    size = min(len(labels), max(_BOOTSTRAP_USERS, int(500 / min(labels.mean(), 1 - labels.mean()))))
+    place = rng.permutation(len(labels))
+    sampled = [fold.where(place[fold.users] < size) for fold in folds]
+    draws: dict[str, list[Floats]] = {name: [] for name in means}
+    batch = max(1, min(_DRAWS, _DRAWS * _BOOTSTRAP_USERS // size))
+    for _ in range(_DRAWS // batch):
+        # Exponential weights are the Bayesian bootstrap: no draw loses a small fold's positives.
+        weights = rng.standard_exponential((batch, size))
+        by_fold = [_weighted_metrics(labels, f, weights[:, place[f.users]]) for f in sampled]
+        for name in means:
+            draws[name].append(np.mean([fold[name] for fold in by_fold], axis=0))
+    intervals = {}
+    for name, mean in means.items():
+        low, middle, high = np.quantile(np.concatenate(draws[name]), [0.025, 0.5, 0.975])
+        spread = np.array([low - middle, high - middle]) * np.sqrt(size / len(labels))
+        intervals[name] = np.clip(mean + spread, 0, 1).tolist()
+    return intervals
+
+
+def _pooled(folds: Sequence[HeldOut]) -> HeldOut:
+    probabilities = [fold.probabilities for fold in folds if fold.probabilities is not None]
+    return HeldOut(
+        np.concatenate([fold.users for fold in folds]),
+        np.concatenate([fold.scores for fold in folds]),
+        np.concatenate([fold.flagged for fold in folds]),
+        np.concatenate(probabilities) if probabilities else None,
+    )
+
+
+def _by_messages(labels: Floats, sizes: Ints, pooled: HeldOut) -> list[dict[str, Any]]:
+    bands = []
+    for fewest, most in _MESSAGE_BANDS:
+        inside = (sizes >= fewest) & (sizes <= (most or np.inf))
+        if inside.any():
+            metrics = fold_metrics(labels, pooled.where(inside[pooled.users]))
+            bands.append(
+                {
+                    "min_messages": fewest,
+                    "max_messages": most,
+                    "users": int(inside.sum()),
+                    "positives": int(labels[inside].sum()),
+                    **{name: None if np.isnan(value) else value for name, value in metrics.items()},
+                }
+            )
+    return bands
+
+
+def _curves(labels: Floats, scores: Floats) -> dict[str, dict[str, list[float]]]:
+    [true], [false], thresholds = _counts_above(labels, scores, np.ones((1, len(labels))))
+    shown = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).round().astype(int))
+    true, false = true[shown], false[shown]
+    recall = (true / true[-1]).tolist()
+    return {
+        "roc": {
+            "false_positive_rate": [0.0, *(false / false[-1]).tolist()],
+            "true_positive_rate": [0.0, *recall],
+        },
+        "pr": {
+            "recall": recall,
+            "precision": (true / (true + false)).tolist(),
+            "threshold": thresholds[shown].tolist(),
+        },
+    }
