@@ -73,13 +73,15 @@ def input_paths(args: argparse.Namespace) -> list[str]:
     return [*args.input, *(getattr(args, "labels", None) or [])]
 
 
-def read_input(spark: SparkSession, args: argparse.Namespace) -> Messages:
+def read_input(
+    spark: SparkSession, args: argparse.Namespace, *, dates_needed: bool = False
+) -> Messages:
     """The posts that the flags describe: with their users' labels, and within the window."""
     since, until = getattr(args, "since", None), getattr(args, "until", None)
     for flag, text in (("--since", since), ("--until", until)):
         if text is not None:
             check_moment(text, flag)  # before a long read
-    messages = read_posts(spark, args, dates_needed=bool(since or until))
+    messages = read_posts(spark, args, dates_needed=dates_needed or bool(since or until))
     if getattr(args, "labels", None):
         messages = attach_labels(messages, read_label_files(spark, args, messages))
     return within(messages, since, until)

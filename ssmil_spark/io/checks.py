@@ -75,3 +75,11 @@ def check_not_rounded(tally: Tally, column: str) -> None:
             f"{'people' if column == 'user_id' else 'posts'} would become one: "
             "export it again with the ids as text"
         )
+
+
+def no_match_error(subject: str, what: str, table: DataFrame, posts: DataFrame) -> InputError:
+    ours, theirs = (frame.agg(F.min(f"{what}_id")).collect()[0][0] for frame in (table, posts))
+    return InputError(
+        f"{subject} match no {what} of the input: they have ids such as {ours!r}, and the input "
+        f"has {theirs!r}; use the same kind of id in both"
+    )

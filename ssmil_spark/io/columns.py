@@ -27,6 +27,7 @@ class Request:
     paths: Sequence[str]
     required: Mapping[str, Sequence[str]]  # what to tell the user -> paths, of which one must exist
     number_arrays: Sequence[str] = ()
+    sparse: Sequence[str] = ()  # paths that the first records may all lack
     wrappers: Sequence[str] = ()
     suggest_source: bool = False
 
@@ -73,6 +74,14 @@ class Table:
 
     def shows(self, paths: Iterable[str]) -> bool:
         return any(path in self.names and path not in self.unseen for path in paths)
+
+    def first_shown(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if self.shows([path])][:1]
+
+    def select(self, columns: Mapping[str, Column | None], *others: str) -> DataFrame:
+        """`columns` under their names, but for those that are None."""
+        named = (column.alias(name) for name, column in columns.items() if column is not None)
+        return self.frame.select(*named, *others)
 
 
 def make_table(

@@ -4,16 +4,21 @@ Each spelling is rewritten to ISO 8601 and then cast: Spark's own patterns take 
 each, and raise on some near misses.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.checks import Tally
+from ssmil_spark.io.columns import Table
 
 DAY_FIRST, MONTH_FIRST = DATE_ORDERS = ("day-first", "month-first")
+DATE_TEXT = "_date_text"
 
+_MISSING = ["", "NA", "NaN", "NaT", "NULL", "null"]
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ZONES = {
@@ -28,7 +33,7 @@ _SURELY_DAY_FIRST = rf"^{_HIGH}[/.-]{_LOW}[/.-]{_YEAR}"
 _SURELY_MONTH_FIRST = rf"^{_LOW}[/.-]{_HIGH}[/.-]{_YEAR}"
 _EITHER_ORDER = rf"^{_LOW}[/.-]{_LOW}[/.-]{_YEAR}"
 _SAME_EITHER_WAY = rf"^0?(\d\d?)[/.-]0?(\1)[/.-]{_YEAR}"
-_DOTTED = rf"^(\d\d?)\. ?(\d\d?)\. ?{_YEAR}"  # nobody puts the month first with dots
+_DOTTED = rf"^(\d\d?)\. ?(\d\d?)\. ?{_YEAR}"  # day-first unless the file shows otherwise
 # The "=" keeps a later rule from taking a year of two digits for a day.
 _TO_YEAR_MONTH_DAY = [
     (r"[\s\u00a0\u202f]+", " "),
@@ -42,7 +47,8 @@ _TO_YEAR_MONTH_DAY = [
 ]
 _PARTS = (
     r"^(\d{4})-(\d\d?|[a-z]{3})-(\d\d?)"
-    r"(?:(?:t|,? |,? at | - )(\d\d?)(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?)?"
+    r"(?:(?:t|,? |,? at | - )(\d\d?)(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?"
+    r" ?(?:([ap])\.?m\.?)?)?"
     r" ?(?:(?:utc|gmt)?([+-]\d\d(?::?\d\d)?)(?: \(.*\)| utc)?|([a-z]{1,4}))?$"
 )
 _COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+e\+?\d\d?$"
@@ -55,18 +61,37 @@ def parse_date(text: Column, order: str | None) -> Column:
     return F.when(text.rlike(_ISO), F.try_to_timestamp(text)).when(text.isNotNull(), other)
 
 
-class DateColumn:
-    """A column of dates as text, whose order of day and month the other rows may settle."""
+def stored_dates(table: Table, paths: Sequence[str]) -> dict[str, Column]:
+    """The table's dates, as created_at where they are typed, and else as DATE_TEXT."""
+    times, texts = [], []
+    for column, kind in table.find(paths):
+        if isinstance(kind, TimestampType | TimestampNTZType | DateType):
+            times.append(column.cast("timestamp"))
+        else:
+            text = F.trim(column.cast("string"))
+            texts.append(F.when(~text.isin(_MISSING), text))
+    found = {"created_at": times, DATE_TEXT: texts}
+    return {name: F.coalesce(*columns) for name, columns in found.items() if columns}
 
-    def __init__(self, name: str, order: str | None) -> None:
+
+class DateColumn:
+    """The dates in DATE_TEXT, whose order of day and month the other rows may settle."""
+
+    def __init__(self, rows: DataFrame, order: str | None) -> None:
         if order not in (None, *DATE_ORDERS):
             raise InputError(f"the date order must be {DAY_FIRST} or {MONTH_FIRST}, not {order!r}")
-        self._name, self._order = name, order
-        self._unaided = parse_date(F.col(name), None)
+        self._rows, self._order = rows, order
+        self._as_text = DATE_TEXT in rows.columns
+
+    @cached_property
+    def _unaided(self) -> Column:
+        return parse_date(F.col(DATE_TEXT), None)
 
     def counters(self, kept: Column) -> dict[str, Column]:
         """What `settle` needs in its tally."""
-        text = F.col(self._name)
+        if not self._as_text:
+            return {}
+        text = F.col(DATE_TEXT)
         other = kept & ~text.rlike(_ISO)
         either = text.rlike(_EITHER_ORDER) & ~text.rlike(f"{_SAME_EITHER_WAY}|{_DOTTED}")
         return {
@@ -77,30 +102,39 @@ class DateColumn:
             "other dates": other,
         }
 
-    def settle(self, tally: Tally, notes: list[str], *, needed: bool) -> Column:
-        """The timestamps. Dates left empty go to `notes`; ambiguous ones are refused if needed."""
+    def settle(self, tally: Tally, notes: list[str], *, needed: bool) -> DataFrame:
+        """The rows with created_at filled in. Dates left empty go to `notes`, but if they are
+        `needed`, ambiguous ones are refused."""
+        if not self._as_text:
+            return self._rows
+        times = self._timestamps(tally, notes, needed)
+        if "created_at" in self._rows.columns:
+            times = F.coalesce("created_at", times)
+        return self._rows.withColumn("created_at", times)
+
+    def _timestamps(self, tally: Tally, notes: list[str], needed: bool) -> Column:
         shown = None
         for one, other in (DATE_ORDERS, DATE_ORDERS[::-1]):
             if tally[one] > 100 * tally[other]:  # allowing for a rare slip
                 shown = one
         if shown and self._order not in (None, shown):
-            file, value = tally.example(shown, self._name)
+            file, value = tally.example(shown, DATE_TEXT)
             raise InputError(f"{file} has the date {value}, which is {shown}: check --date-order")
         order = self._order or shown
         if tally["ambiguous dates"] and not order:
-            file, value = tally.example("ambiguous dates", self._name)
+            file, value = tally.example("ambiguous dates", DATE_TEXT)
             cause = f"{file} has dates such as {value}, where day and month could be either way"
             fix = f"pass --date-order {DAY_FIRST} or {MONTH_FIRST}"
             if needed:
                 raise InputError(f"{cause}: {fix}")
             notes.append(f"{cause}, so {tally['ambiguous dates']:,} are left empty: {fix}")
         if tally["bad dates"]:
-            file, value = tally.example("bad dates", self._name)
+            file, value = tally.example("bad dates", DATE_TEXT)
             notes.append(
                 f"dates that cannot be read are left empty: {tally['bad dates']:,}, "
                 f"such as {value!r} in {file}"
             )
-        text = F.col(self._name)
+        text = F.col(DATE_TEXT)
         if not tally["other dates"]:
             return F.try_to_timestamp(text)
         return parse_date(text, order) if order else self._unaided

@@ -40,6 +40,7 @@ class DelimitedLayout:
     separator: str
     line_end: str
     quoting: str
+    well_quoted: bool | None  # None where the head is not the whole file
     top_rows: tuple[tuple[str, ...], ...]  # any titles, then the header
     positions: tuple[tuple[str, int], ...]
 
@@ -55,10 +56,12 @@ class DelimitedLayout:
             top_rows = [tuple(likeliest_header(candidates, request))]
         positions = header_positions(top_rows[-1], request, file.name)
         first_break = re.search(r"\r*\n|\r", head)
+        quoting = _quoting(head, whole, separator, len(top_rows[-1]))
         return cls(
             separator,
             "\r" if first_break and first_break[0] == "\r" else "\n",
-            _quoting(head, whole, separator, len(top_rows[-1])),
+            quoting or "doubled",
+            quoting is not None if whole else None,
             tuple(row for row in top_rows if any(row)),
             tuple(positions.items()),
         )
@@ -100,11 +103,15 @@ class DelimitedLayout:
 
         The parser then keeps the opening quote, or runs into the end of the file.
         """
-        others = len(self.top_rows[-1]) - 1
+        if self.well_quoted or self.quoting == "plain":
+            return F.lit(0)
         separator = re.escape(self.separator)
-        row = rf"\n(?:[^\n{separator}]*+{separator}(?! )){{{others}}}"
-        suspect = cell.contains("\n") & (cell.startswith('"') | cell.endswith("\n") | ragged)
-        return F.when(suspect & cell.rlike(row), F.regexp_count(cell, F.lit(r"\n[^\n]")) + 1)
+        fields = [rf"(?! )[^\n{separator}]*+"] * len(self.top_rows[-1])
+        fields[self.positions[0][1]] = rf"[^\s{separator}]++\r?"  # an id
+        row = rf"\n{separator.join(fields)}(?:\n|\z)"
+        at_end = F.lit(self.well_quoted is False) | cell.endswith("\n") | ragged
+        swallows = cell.rlike(rf'^"[^"]*{row}') | (at_end & cell.rlike(rf'^[^"]*{row}'))
+        return F.when(cell.contains("\n") & swallows, F.regexp_count(cell, F.lit(r"\n[^\n]")) + 1)
 
 
 def _strings(width: int) -> str:
@@ -125,7 +132,7 @@ def _first_rows(head: str, separator: str) -> list[tuple[str, ...]]:
     return [tuple(cell.strip() for cell in row) for row in islice(rows, 100)]
 
 
-def _quoting(head: str, whole: bool, separator: str, width: int) -> str:
+def _quoting(head: str, whole: bool, separator: str, width: int) -> str | None:
     """Spreadsheets double a quote, Spark puts a backslash before it, and many TSVs do neither."""
     for name, (options, _) in _QUOTINGS.items():
         if (name == "plain" and separator != "\t") or (name == "backslash" and '\\"' not in head):
@@ -138,6 +145,7 @@ def _quoting(head: str, whole: bool, separator: str, width: int) -> str:
             if not whole and not lines.read(1):  # the head ends inside a field
                 return name
             continue
-        if name != "plain" or set(widths[:-1]) == {width}:
+        # Python takes almost anything for one of the other two, so their rows must line up.
+        if name == "doubled" or set(widths if whole else widths[:-1]) == {width}:
             return name
-    return "doubled"
+    return None

@@ -46,8 +46,9 @@ class JsonLayout:
         keys = {path: _keys_of(path, spellings, file.name) for path in request.paths}
         unseen = {path for path in keys if not set(keys[path]) <= set(spellings)}
         found = list(dict.fromkeys(_paths_in(_first_record(head)[0]))) or spellings
-        request.check(file.name, keys.keys() - unseen, found)
         # A key that the head lacks may come later in the file.
+        lacking = unseen if whole else unseen - set(request.sparse)
+        request.check(file.name, keys.keys() - lacking, found)
         absent = unseen if whole else unseen & set(request.number_arrays)
         return cls(
             _record_end(head),
@@ -69,7 +70,10 @@ class JsonLayout:
             records = F.concat(F.lit("["), opened, F.lit("}]"))
         else:
             frame = spark.read.text(paths)
-            records = F.concat(F.lit("["), piece, F.lit("]"))
+            frame = frame.where(~piece.startswith("//") & ~piece.startswith("```"))
+            comma_left = piece.endswith(",}") | piece.endswith(", }")
+            mended = F.when(comma_left, F.regexp_replace(piece, r", ?\}$", "}")).otherwise(piece)
+            records = F.concat(F.lit("["), mended, F.lit("]"))
 
         leaves: dict[tuple[str, ...], DataType] = {(name,): StringType() for name in self.wrappers}
         for path, keys in self.keys:
@@ -111,8 +115,8 @@ def _struct(leaves: dict[tuple[str, ...], DataType]) -> StructType:
 
 
 def _value(column: Column, kind: DataType, keys: Sequence[str]) -> Column:
-    if not keys:
-        return column
+    if not keys:  # Python writes a missing value as a bare NaN, which Spark gives in quotes
+        return F.nullif(column, F.lit('"NaN"')) if isinstance(kind, StringType) else column
     if isinstance(kind, StructType):
         return _value(column[keys[0]], kind[keys[0]].dataType, keys[1:])
     return F.get_json_object(column, "$" + "".join(f"['{key}']" for key in keys))

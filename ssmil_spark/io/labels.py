@@ -106,7 +106,7 @@ def attach_labels(messages: Messages, labels: Labels) -> Messages:
         table = F.broadcast(table)
     matched = posts.join(table, "user_id", "semi").select("user_id").distinct().count()
     if not matched:
-        raise _no_match("user", table, posts)
+        raise checks.no_match_error("the labels", "user", table, posts)
     left_out, notes = messages.left_out | labels.left_out, [*messages.notes, *labels.notes]
     if matched < labelled:
         left_out["labelled users with no messages"] = labelled - matched
@@ -179,12 +179,9 @@ def _labelled_rows(
 def _select(
     table: Table, keys: dict[str, list[str]], label_paths: list[str], extra_cols: Sequence[str]
 ) -> DataFrame:
-    def first_shown(paths: Sequence[str]) -> list[str]:
-        return [path for path in paths if table.shows([path])][:1]
-
-    label, kind = table.find(first_shown(label_paths))[0]
+    label, kind = table.find(table.first_shown(label_paths))[0]
     columns: dict[str, Column | None] = {
-        **{name: id_of(table, first_shown(paths)) for name, paths in keys.items()},
+        **{name: id_of(table, table.first_shown(paths)) for name, paths in keys.items()},
         "label": signed_label(label, kind),
         LABEL_TEXT: label.cast("string"),
         **dict.fromkeys(extra_cols),
@@ -193,8 +190,8 @@ def _select(
         for column, _ in table.find([name]):
             columns[name] = from_sheet_text(column) if table.is_sheet else column.cast("string")
     missing = F.lit(None).cast("string")
-    named = [(missing if value is None else value).alias(name) for name, value in columns.items()]
-    return table.frame.select(*named, FILE, UNREADABLE)
+    filled = {name: missing if column is None else column for name, column in columns.items()}
+    return table.select(filled, FILE, UNREADABLE)
 
 
 def _with_users(rows: DataFrame, messages: DataFrame | None) -> tuple[DataFrame, int]:
@@ -213,7 +210,7 @@ def _with_users(rows: DataFrame, messages: DataFrame | None) -> tuple[DataFrame,
     if shared := owners.groupBy("message_id").count().where("count > 1").take(1):
         raise InputError(f"several users have a post {shared[0][0]}: add user_id to the labels")
     if owners.isEmpty():
-        raise _no_match("message", by_post, messages)
+        raise checks.no_match_error("the labels", "message", by_post, messages)
     unmatched = by_post.join(owners, "message_id", "anti").select("message_id").distinct().count()
     return by_user.unionByName(by_post.join(owners, "message_id")), unmatched
 
@@ -231,11 +228,3 @@ def _latest(rows: DataFrame, keys: list[str], extra_cols: Sequence[str]) -> Data
         )
     winner = F.max(F.struct(_ORDER, "label", *extra_cols)).alias("winner")
     return rows.groupBy(*keys).agg(winner).select(*keys, "winner.*").drop(_ORDER)
-
-
-def _no_match(what: str, labels: DataFrame, posts: DataFrame) -> InputError:
-    ours, theirs = (frame.agg(F.min(f"{what}_id")).collect()[0][0] for frame in (labels, posts))
-    return InputError(
-        f"the labels match no {what} of the input: they have ids such as {ours!r}, and the input "
-        f"has {theirs!r}; use the same kind of id in both"
-    )

@@ -14,16 +14,17 @@ from ssmil_spark.io import checks
 from ssmil_spark.io.cells import is_rounded
 from ssmil_spark.io.checks import Tally
 from ssmil_spark.io.columns import UNREADABLE, Table
-from ssmil_spark.io.dates import DateColumn
+from ssmil_spark.io.dates import DATE_TEXT, DateColumn
 from ssmil_spark.io.duplicates import without_duplicates
 from ssmil_spark.io.files import File, Paths, as_list, list_files
-from ssmil_spark.io.posts import DATE_TEXT, DAYS, REASON, REASONS, UNREADABLE_LINES, PostColumns
+from ssmil_spark.io.posts import DAYS, REASON, REASONS, UNREADABLE_LINES, PostColumns
 from ssmil_spark.io.sources import source_named
 from ssmil_spark.io.tables import damage_explained, open_tables, parsed_once, stack
 
 log = logging.getLogger(__name__)
 
-_OPTIONAL = ("label", "message_id", "created_at", DAYS)
+_CONTENT = ("text", "features")
+_COLUMNS = (*_CONTENT, "label", "message_id", "created_at", DAYS)
 _BYTES_PER_TASK = 16 << 20
 _MAX_BYTES_PER_TASK = 128 << 20
 
@@ -94,23 +95,15 @@ def load_messages(
     files = list_files(spark, paths, notes)
     tables = open_tables(spark, files, columns.request())
     rows = _all_rows(spark, files, tables, columns)
-    dates = DateColumn(DATE_TEXT, date_order) if DATE_TEXT in rows.columns else None
+    dates = DateColumn(rows, date_order)
     parsed = any(table.format != "parquet" for table in tables)
     with damage_explained(", ".join(paths)):
         tally = Tally(rows, _counters(rows, dates, parsed))
         left_out = {reason: tally[reason] for reason in REASONS if tally[reason]}
         _check(tally, left_out, ", ".join(paths))
-        notes += _notes(tally)
-        if dates:
-            times = dates.settle(tally, notes, needed=dates_needed)
-            if "created_at" in rows.columns:
-                times = F.coalesce("created_at", times)
-            rows = rows.withColumn("created_at", times)
-        present = [
-            name
-            for name in _OPTIONAL
-            if tally[name] or any(table.shows(columns.paths(name)) for table in tables)
-        ]
+        present = _present(tables, columns, tally)
+        notes += _notes(tally) if "text" in present else []
+        rows = dates.settle(tally, notes, needed=dates_needed)
         frame, copies = without_duplicates(_kept_rows(rows, present, tally), tally["kept"])
     return Messages(frame, left_out | ({"duplicates": copies} if copies else {}), notes)
 
@@ -119,10 +112,11 @@ def _all_rows(
     spark: SparkSession, files: Sequence[File], tables: Sequence[Table], columns: PostColumns
 ) -> DataFrame:
     frames = [columns.select(table) for table in tables]
-    if not any(all(name in frame.columns for frame in frames) for name in ("text", "features")):
+    partial = [name for name in _CONTENT if any(name not in frame.columns for frame in frames)]
+    if len(partial) == len(_CONTENT):
         raise InputError("some inputs hold text and others features: give inputs of one kind")
     try:
-        rows = stack(frames)
+        rows = stack(frame.drop(*partial) for frame in frames)
     except AnalysisException as error:
         raise InputError("the inputs' features differ in type: save them all alike") from error
     size = sum(file.size for file in files if file.format != "parquet")
@@ -135,7 +129,7 @@ def _all_rows(
     return parsed_once(rows)
 
 
-def _counters(rows: DataFrame, dates: DateColumn | None, parsed: bool) -> dict[str, Column]:
+def _counters(rows: DataFrame, dates: DateColumn, parsed: bool) -> dict[str, Column]:
     reason, lines = F.col(REASON), F.col(UNREADABLE)
     kept = reason.isNull()
     counters = {name: reason == name for name in REASONS}
@@ -150,10 +144,9 @@ def _counters(rows: DataFrame, dates: DateColumn | None, parsed: bool) -> dict[s
         counters |= checks.rounded_counter("message_id", kept)
     if "label" in rows.columns:
         counters |= checks.label_counters(kept)
-    if dates:
-        counters |= dates.counters(kept)
+    counters |= dates.counters(kept)
     if parsed:  # Parquet needs none of this, which spares reading its text
-        stored = {name: DATE_TEXT if name == "created_at" else name for name in _OPTIONAL}
+        stored = {name: DATE_TEXT if name == "created_at" else name for name in _COLUMNS}
         counters |= {
             name: F.col(column).isNotNull()
             for name, column in stored.items()
@@ -186,6 +179,21 @@ def _check(tally: Tally, left_out: dict[str, int], paths: str) -> None:
     checks.check_labels(tally)
 
 
+def _present(tables: Sequence[Table], columns: PostColumns, tally: Tally) -> list[str]:
+    """The columns that the input has. JSON declares none, so there a column needs a value."""
+    declaring = [table for table in tables if table.format != "json"]
+    present = [
+        name
+        for name in _COLUMNS
+        if tally[name] or any(columns.declared(table, name) for table in declaring)
+    ]
+    if "features" not in present and tally["blank"] == tally["kept"]:
+        raise InputError("no post has any text: check the export and --text-col")
+    if columns.label_required and "label" in columns.chosen and "label" not in present:
+        raise InputError(f"no post has a value for {columns.chosen['label']}: check --label-col")
+    return present
+
+
 def _notes(tally: Tally) -> list[str]:
     notes = {
         "rounded message_id": "message ids that a spreadsheet rounded are unusable, and left empty",
@@ -195,7 +203,7 @@ def _notes(tally: Tally) -> list[str]:
     return [f"{note}: {tally[name]:,}" for name, note in notes.items() if tally[name]]
 
 
-def _kept_rows(rows: DataFrame, optional: Sequence[str], tally: Tally) -> DataFrame:
+def _kept_rows(rows: DataFrame, present: Sequence[str], tally: Tally) -> DataFrame:
     """The final columns. Whatever the tally found no need for stays out of the plan."""
     if any(tally[reason] for reason in REASONS):
         rows = rows.where(F.col(REASON).isNull())
@@ -204,5 +212,5 @@ def _kept_rows(rows: DataFrame, optional: Sequence[str], tally: Tally) -> DataFr
         mended["label"] = F.when(F.col("label") == -1, 0.0).otherwise(F.col("label"))
     if tally["rounded message_id"]:
         mended["message_id"] = F.when(~is_rounded(F.col("message_id")), F.col("message_id"))
-    names = [name for name in ("user_id", "text", "features", *optional) if name in rows.columns]
+    names = [name for name in ("user_id", *present) if name in rows.columns]
     return rows.select(*(mended.get(name, F.col(name)).alias(name) for name in names))

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
+from pyspark.sql.types import StringType
 
 from ssmil_spark.io.cells import from_sheet_text, id_of, is_total, signed_label
 from ssmil_spark.io.checks import LABEL_TEXT
 from ssmil_spark.io.columns import FILE, SHORT, UNREADABLE, Request, Table
+from ssmil_spark.io.dates import stored_dates
 from ssmil_spark.io.sources import Source
 
 DAYS = "days_since_vaccination"
-# Working columns, which the checks use and then drop.
-REASON, DATE_TEXT = "_reason", "_date_text"
+REASON = "_reason"  # why a row is left out
 UNREADABLE_LINES = "unreadable lines"
 REASONS = _, _NO_POST, _RETWEET, _NO_USER, _TOTALS = (
     UNREADABLE_LINES,
@@ -51,12 +51,14 @@ class PostColumns:
             return [] if "text" in self.chosen else self.source.title
         return list(dict.fromkeys([*getattr(self.source, name, []), name]))
 
+    def declared(self, table: Table, name: str) -> bool:
+        return table.shows([*self.paths(name), *(self.paths("title") if name == "text" else [])])
+
     def request(self) -> Request:
         required = {"name the users' column with --user-col": self.paths("user_id")}
-        for name in (
-            self.chosen.keys() - {"user_id"} - (set() if self.label_required else {"label"})
-        ):
-            required[f"check {_FLAGS[name]}"] = self.paths(name)
+        for name in self.chosen:
+            if name != "user_id" and (name != "label" or self.label_required):
+                required[f"check {_FLAGS[name]}"] = self.paths(name)
         content = [*self.paths("text"), *self.paths("title"), *self.paths("features")]
         required["name the posts' column with --text-col or --features-col"] = content
         paths = [path for name in [*_FLAGS, "title", DAYS] for path in self.paths(name)]
@@ -64,6 +66,7 @@ class PostColumns:
             list(dict.fromkeys([*paths, *self.source.retweet])),
             required,
             number_arrays=self.paths("features"),
+            sparse=self.paths("label"),
             wrappers=self.source.wrappers,
             suggest_source=self.source == Source(),
         )
@@ -74,7 +77,7 @@ class PostColumns:
             "user_id": id_of(table, self.paths("user_id")),
             "message_id": id_of(table, self.paths("message_id")),
             **self._content(table),
-            **self._dates(table),
+            **stored_dates(table, self.paths("created_at")),
         }
         for column, kind in table.find(self.paths("label")):
             columns |= {"label": signed_label(column, kind), LABEL_TEXT: column.cast("string")}
@@ -85,13 +88,7 @@ class PostColumns:
         for path, pattern in self.source.retweet.items():
             for column, _ in table.find([path]):
                 retweet |= column.cast("string").rlike(pattern)
-        frame = table.frame.select(
-            *(column.alias(name) for name, column in columns.items() if column is not None),
-            retweet.alias("_retweet"),
-            FILE,
-            UNREADABLE,
-            SHORT,
-        )
+        frame = table.select(columns | {"_retweet": retweet}, FILE, UNREADABLE, SHORT)
         content = F.col("text" if "text" in columns else "features")
         return frame.withColumn(REASON, self._reason(table, content)).drop("_retweet", SHORT)
 
@@ -108,8 +105,7 @@ class PostColumns:
 
     def _content(self, table: Table) -> dict[str, Column]:
         content = {}
-        text_paths = [*self.paths("title"), *self.paths("text")]
-        if table.shows(text_paths):
+        if self.declared(table, "text"):
             content["text"] = self._text(table)
         for column, kind in table.find(self.paths("features")):
             if not isinstance(kind, StringType):
@@ -134,13 +130,3 @@ class PostColumns:
             for entity, character in _ENTITIES.items():
                 text = F.replace(text, F.lit(entity), F.lit(character))
         return text
-
-    def _dates(self, table: Table) -> dict[str, Column]:
-        times, texts = [], []
-        for column, kind in table.find(self.paths("created_at")):
-            if isinstance(kind, TimestampType | TimestampNTZType | DateType):
-                times.append(column.cast("timestamp"))
-            else:
-                texts.append(F.nullif(F.trim(column.cast("string")), F.lit("")))
-        found = {"created_at": times, DATE_TEXT: texts}
-        return {name: F.coalesce(*columns) for name, columns in found.items() if columns}
