@@ -1,0 +1,61 @@
+"""Array types, and arithmetic on runs of neighbouring entries (a user's messages)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+def mix(values: Hashes) -> Hashes:
+    """Scramble 64-bit integers one to one, with the SplitMix64 finaliser."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def run_starts(values: NDArray[Any]) -> Ints:
+    """Where each run of equal neighbours begins."""
+    return np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """`arange(start, start + size)` for every pair, end to end."""
+    offsets = offsets_of(sizes)
+    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+class Runs:
+    """A split of a vector into non-empty runs."""
+
+    def __init__(self, sizes: Ints) -> None:
+        self.sizes = sizes
+        offsets = offsets_of(sizes)
+        self.starts = offsets[:-1]
+        self.total = int(offsets[-1])
+        self.all_single = self.total == len(sizes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def max(self, values: Floats) -> Floats:
+        return values if self.all_single else np.maximum.reduceat(values, self.starts)
+
+    def sum(self, values: Floats) -> Floats:
+        return values if self.all_single else np.add.reduceat(values, self.starts)
+
+    def spread(self, per_run: NDArray[Any]) -> NDArray[Any]:
+        return per_run if self.all_single else np.repeat(per_run, self.sizes)
+
+    def argmax(self, values: Floats) -> Ints:
+        """The position in `values` of each run's first largest entry."""
+        tops = np.flatnonzero(values == self.spread(self.max(values)))
+        return tops[np.searchsorted(tops, self.starts)]

@@ -1,0 +1,133 @@
+"""The message-by-column matrix X, and the weightings of keyword counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ssmil_spark.solver.arrays import Floats, Ints
+
+# A SciPy CSR array or a two-dimensional NumPy array.
+Matrix: TypeAlias = Any
+# Gives an array to hold on to: the same one, or a copy on disk.
+Keep = Callable[[NDArray[Any]], NDArray[Any]]
+
+WEIGHTINGS = ("counts", "presence", "tfidf", "pivoted")
+
+
+def in_memory(array: NDArray[Any]) -> NDArray[Any]:
+    return array
+
+
+def kept(matrix: Matrix, keep: Keep) -> Matrix:
+    if not sparse.issparse(matrix):
+        return keep(matrix)
+    arrays = keep(matrix.data), keep(matrix.indices), keep(matrix.indptr)
+    return sparse.csr_array(arrays, shape=matrix.shape)
+
+
+def compact(matrix: Matrix) -> Matrix:
+    """The faster form of a matrix: dense where more than half of it is non-zero."""
+    is_sparse = sparse.issparse(matrix)
+    filled = matrix.nnz if is_sparse else np.count_nonzero(matrix)
+    if 2 * filled > matrix.shape[0] * matrix.shape[1]:
+        return matrix.toarray() if is_sparse else matrix
+    return sparse.csr_array(matrix)
+
+
+def with_values(pattern: Matrix, values: Floats) -> Matrix:
+    return sparse.csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+
+
+def entries(matrix: Matrix) -> Floats:
+    values: Floats = matrix.data if sparse.issparse(matrix) else matrix
+    return values
+
+
+def squared(matrix: Matrix) -> Matrix:
+    return with_values(matrix, matrix.data**2) if sparse.issparse(matrix) else matrix**2
+
+
+def nonzeros_by_column(matrix: Matrix) -> Ints:
+    if sparse.issparse(matrix):
+        return np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return np.asarray(np.count_nonzero(matrix, axis=0))
+
+
+def inverse_frequencies(nonzeros: Ints, messages: int) -> Floats:
+    """Smoothed idf, scaled so that a typical message has length 1 before it is normalised."""
+    idf = np.log((1 + messages) / (1 + nonzeros)) + 1
+    return np.asarray(idf / (np.log(2) * np.sqrt(max(nonzeros @ idf**2, 1) / messages)))
+
+
+def weighted(counts: Matrix, weighting: str, idf: Floats) -> Matrix:
+    """Counts as they are, as 0/1, or as log(1 + count) × idf.
+
+    "tfidf" scales each message to length 1. "pivoted" goes part of the way, so that the one word
+    of a short message does not outweigh everything else.
+    """
+    if weighting == "counts":
+        return counts
+    counts = sparse.csr_array(counts)
+    if weighting == "presence":
+        return with_values(counts, np.ones(counts.nnz))
+    values = np.copysign(np.log1p(np.abs(counts.data)), counts.data) * idf[counts.indices]
+    squares = with_values(counts, values**2) @ np.ones(counts.shape[1])
+    lengths = np.sqrt(squares if weighting == "tfidf" else (squares + 1) / 2)
+    return with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr)))
+
+
+def shifted(matrix: Matrix, offsets: Floats) -> Matrix:
+    """Subtract `offsets`, which may be non-zero only in columns that hold no zero."""
+    if not offsets.any():
+        return matrix
+    if sparse.issparse(matrix):
+        return with_values(matrix, matrix.data - offsets[matrix.indices])
+    return matrix - offsets
+
+
+@dataclass(frozen=True)
+class Features:
+    """X as matrices side by side: the keywords or given features, then any embedding.
+
+    A vector θ over its columns is β followed by the intercept β0.
+    """
+
+    parts: tuple[Matrix, ...]
+
+    @property
+    def width(self) -> int:
+        return sum(part.shape[1] for part in self.parts)
+
+    def split(self, vector: NDArray[Any]) -> list[NDArray[Any]]:
+        """The stretch of `vector` that belongs to each part."""
+        ends = np.cumsum([part.shape[1] for part in self.parts])
+        return np.split(vector, ends)[:-1]
+
+    def scores(self, theta: Floats) -> Floats:
+        """Xβ + β0."""
+        first, *others = (
+            part @ beta for part, beta in zip(self.parts, self.split(theta), strict=True)
+        )
+        first += sum(others, theta[-1])
+        return np.asarray(first)
+
+    def totals(self, weights: Floats) -> Floats:
+        """Xᵀ weights, followed by the intercept's Σ weights."""
+        return np.concatenate([*(part.T @ weights for part in self.parts), [weights.sum()]])
+
+    def map(self, change: Callable[[Matrix], Matrix]) -> "Features":
+        return Features(tuple(change(part) for part in self.parts))
+
+    def columns(self, chosen: Ints) -> Matrix:
+        """The matrix of the chosen columns, which are in ascending order."""
+        mask = np.zeros(self.width, dtype=bool)
+        mask[chosen] = True
+        pieces = [
+            sparse.csr_array(part[:, np.flatnonzero(own)])
+            for part, own in zip(self.parts, self.split(mask), strict=True)
+        ]
+        return compact(sparse.hstack(pieces, format="csr"))

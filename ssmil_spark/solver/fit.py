@@ -1,0 +1,98 @@
+"""A whole fit: choose the open values, solve, and describe the result."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ssmil_spark.solver import nssm, sssm
+from ssmil_spark.solver.arrays import Floats
+from ssmil_spark.solver.design import Design
+from ssmil_spark.solver.linear import LinearModel, Pooling
+from ssmil_spark.solver.losses import Loss, Penalty
+from ssmil_spark.solver.scores import HeldOutScores
+from ssmil_spark.solver.search import Outcome, choose
+from ssmil_spark.solver.settings import Settings
+from ssmil_spark.solver.trace import Trace
+from ssmil_spark.solver.workers import Workers
+
+# A fit that only gives the next one its start may stop this much earlier.
+_ROUGH = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: LinearModel
+    threshold: float
+    held_out: HeldOutScores | None
+    facts: dict[str, Any]  # the solver's share of a model's summary
+
+
+def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
+    # The driver's vectors are short, and its BLAS threads would only spin against the workers.
+    with threadpool_limits(1, user_api="blas"):
+        design = Design(workers, embedding_width)
+        design.require_both_classes()
+        outcome = choose(design, settings)
+        choice, trace = outcome.choice, Trace()
+        design.apply(choice)
+        penalty = design.penalty(choice)
+        theta, converged = _solve(design, outcome, penalty, settings, trace)
+        exact = settings.solver == "nssm"
+        loss = Loss(*((math.inf, math.inf) if exact else (choice.a, choice.b)), choice.nu)
+        objective = nssm.objective(workers, loss, penalty, theta)
+
+    scores, offsets = outcome.scores, design.offsets(choice.weighting)
+    pooling = Pooling(
+        None if exact else choice.a,
+        float(theta[-2]) if choice.size_term else 0.0,
+        *(scores.calibration if scores else ()),
+    )
+    intercept = float(theta[-1] - offsets @ theta[: len(offsets)])
+    coefficients = theta[design.keywords], theta[design.embedding]
+    kinds = ("negative", "positive", "unlabelled")
+    facts = {
+        "solver": settings.solver,
+        "objective": objective,
+        "converged": bool(converged),
+        "iterations": trace.iterations,
+        "iteration_limit": settings.iteration_limit,
+        "passes": trace.passes + 1,
+        "history": trace.history,
+        "users": dict(zip(kinds, design.users.tolist(), strict=True)),
+        "messages": int(design.messages.sum()),
+        "settings": asdict(choice),
+        "search": {"reason": outcome.reason, "passes": outcome.passes, "trials": outcome.trials},
+    }
+    model = LinearModel(choice.weighting, design.idf, *coefficients, intercept, pooling)
+    return Fit(model, float(scores.thresholds[scores.break_even]) if scores else 0.5, scores, facts)
+
+
+def _solve(
+    design: Design, outcome: Outcome, penalty: Penalty, settings: Settings, trace: Trace
+) -> tuple[Floats, bool]:
+    workers, choice, limit = design.workers, outcome.choice, settings.iteration_limit
+    nonzeros = np.append(design.nonzeros, design.messages.sum())
+    exact = nssm.ExactMaxSolver(workers, choice.nu, penalty, nonzeros, trace)
+    if settings.as_printed:
+        printed = settings.rho_schedule, settings.tol, limit
+        if settings.solver == "nssm":
+            return exact.solve_as_printed(*printed)
+        loss = Loss(choice.a, choice.b, choice.nu)
+        return sssm.solve_as_printed(workers, loss, penalty, *printed, trace)
+
+    theta = np.zeros(len(penalty.l1)) if outcome.start is None else outcome.start
+    # From zero, unlabelled users all go to one side, so the labelled ones are fitted first.
+    stages = [0.0, choice.nu] if choice.nu and design.modest_nu else [0.0]
+    for nu in stages:
+        last = nu == stages[-1] and settings.solver == "sssm"
+        solver = sssm.SmoothSolver(workers, Loss(choice.a, choice.b, nu), theta, trace)
+        tolerance = settings.tol * (1 if last else _ROUGH)
+        left = limit - trace.iterations
+        converged = solver.solve(penalty, tolerance, left if last else (left + 1) // 2)
+        theta = solver.theta
+    if settings.solver == "nssm":
+        return exact.solve(theta, settings.tol, limit - trace.iterations)
+    return theta, converged

@@ -1,0 +1,79 @@
+"""The driver's quadratic model of the loss: limited-memory BFGS on a diagonal metric."""
+
+import numpy as np
+
+from ssmil_spark.solver import admm
+from ssmil_spark.solver.arrays import Floats
+from ssmil_spark.solver.losses import Penalty
+from ssmil_spark.solver.metric import Metric
+
+MEMORY = 10
+ACCURACY = 0.02
+RHO = 0.5
+
+
+class Curvature:
+    """The latest steps, and how the gradient of the loss changed along each.
+
+    The penalty is left out of the pairs, so that they stay true along a path of penalties.
+    """
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[Floats, Floats]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._pairs)
+
+    def add(self, step: Floats, change: Floats) -> None:
+        # Positive users make the loss non-convex; such a pair would break the model.
+        if step @ change > 0:
+            self._pairs = [*self._pairs[1 - MEMORY :], (step, change)]
+
+    def propose(self, theta: Floats, gradient: Floats, penalty: Penalty, metric: Metric) -> Floats:
+        """The minimiser of the model plus the penalty. `gradient` includes the L2 term."""
+        steps = [step for step, _ in self._pairs]
+        changes = [change + penalty.l2 * step for step, change in self._pairs]
+        if steps:
+            scaled = metric.gradient_in(changes[-1])
+            stretch = np.sqrt(scaled @ scaled / (steps[-1] @ changes[-1]))
+            metric = Metric(metric.means, metric.roots * stretch)
+        if not penalty.l1.any():
+            return theta - _inverse_times(gradient, steps, changes, metric)
+        start, slope, l1 = theta * metric.roots, metric.gradient_in(gradient), penalty.l1
+        l1 = l1 / metric.roots
+        if not steps:
+            return metric.point_out(admm.soft_threshold(start - slope, l1), theta)
+        # The model is I − WᵀM⁻¹W (Byrd, Nocedal and Schnabel 1994); Woodbury inverts it.
+        s, y = metric.step_in(np.array(steps)), metric.gradient_in(np.array(changes))
+        products = s @ y.T
+        lower = np.tril(products, -1)
+        middle = np.block([[s @ s.T, lower], [lower.T, -np.diag(np.diag(products))]])
+        free = np.flatnonzero((start != 0) | (np.abs(slope) >= l1))
+        w = np.vstack([s[:, free], y[:, free]]) / np.sqrt(np.tile(np.diag(products), 2))[:, None]
+        middle /= np.sqrt(np.outer(*[np.tile(np.diag(products), 2)] * 2))
+        core = np.linalg.pinv((1 + RHO) * middle - w @ w.T, hermitian=True)
+        start[free] = admm.minimise_model(
+            lambda x: (x + (core @ (w @ x)) @ w) / (1 + RHO),
+            RHO,
+            slope[free],
+            start[free],
+            l1[free],
+            ACCURACY,
+        )
+        return metric.point_out(start, theta)
+
+
+def _inverse_times(
+    gradient: Floats, steps: list[Floats], changes: list[Floats], metric: Metric
+) -> Floats:
+    """With no L1 term η = β, and the two-loop recursion gives the minimiser at once."""
+    products = [step @ change for step, change in zip(steps, changes, strict=True)]
+    pairs = list(zip(steps, changes, products, strict=True))
+    direction, weights = gradient.copy(), []
+    for step, change, product in reversed(pairs):
+        weights.append(step @ direction / product)
+        direction -= weights[-1] * change
+    direction = metric.step_out(metric.gradient_in(direction))
+    for step, change, product in pairs:
+        direction += (weights.pop() - change @ direction / product) * step
+    return direction

@@ -1,0 +1,122 @@
+"""Held-out scores as a histogram of fixed size, and what can be learned from one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.losses import labelled_terms
+
+# Bins are even in asinh(score): fine near zero, and reaching to ±200.
+BINS = 4096
+_REACH = 6.0
+_CENTRES = np.sinh((np.arange(BINS) + 0.5) * (2 * _REACH / BINS) - _REACH)
+
+
+def count_scores(scores: Floats, labels: Ints) -> Ints:
+    """The negative users' histogram, followed by the positive users'."""
+    bins = np.clip((np.arcsinh(scores) + _REACH) * (BINS / (2 * _REACH)), 0, BINS - 1)
+    return np.bincount(bins.astype(int) + BINS * labels.astype(int), minlength=2 * BINS)
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """The bins that are in use, from the highest score down."""
+
+    scores: Floats
+    negatives: Ints
+    positives: Ints
+
+    @classmethod
+    def of(cls, counts: Ints) -> "HeldOutScores":
+        negatives, positives = counts.reshape(2, BINS)
+        used = np.flatnonzero(negatives + positives)[::-1]
+        return cls(_CENTRES[used], negatives[used], positives[used])
+
+    @classmethod
+    def exact(cls, scores: Floats, labels: Ints) -> "HeldOutScores":
+        """A bin for each distinct score."""
+        distinct, bins = np.unique(-scores, return_inverse=True)
+        positives = np.bincount(bins[labels == 1], minlength=len(distinct))
+        return cls(-distinct, np.bincount(bins) - positives, positives)
+
+    @property
+    def positive_share(self) -> float:
+        return float(self.positives.sum() / (self.positives + self.negatives).sum())
+
+    @property
+    def probabilities(self) -> Floats:
+        slope, offset = self.calibration
+        return np.asarray(expit(slope * self.scores + offset))
+
+    @property
+    def thresholds(self) -> Floats:
+        """For each bin, the calibrated probability that parts it from the next one down."""
+        slope, offset = self.calibration
+        between = (self.scores[:-1] + self.scores[1:]) / 2
+        return np.append(expit(slope * between + offset), 0.0)
+
+    @property
+    def break_even(self) -> int:
+        """The bin down to which as many users are flagged as are positive."""
+        flagged = np.cumsum(self.positives + self.negatives)
+        return int(np.abs(flagged - self.positives.sum()).argmin())
+
+    @property
+    def recall(self) -> Floats:
+        """When flagging each bin and those above it; likewise the next two."""
+        return np.asarray(np.cumsum(self.positives) / self.positives.sum())
+
+    @property
+    def false_positive_rate(self) -> Floats:
+        return np.asarray(np.cumsum(self.negatives) / self.negatives.sum())
+
+    @property
+    def precision(self) -> Floats:
+        return np.asarray(np.cumsum(self.positives) / np.cumsum(self.positives + self.negatives))
+
+    @property
+    def auc(self) -> float:
+        beaten_by = np.cumsum(self.positives) - self.positives / 2
+        return float(self.negatives @ beaten_by / self.negatives.sum() / self.positives.sum())
+
+    @property
+    def aupr(self) -> float:
+        return float(self.precision @ self.positives / self.positives.sum())
+
+    @cached_property
+    def calibration(self) -> tuple[float, float]:
+        """The slope and offset that make sigmoid(slope × score + offset) a probability.
+
+        Platt's method: his softened labels keep the slope finite on separable scores.
+        """
+        negatives, positives = self.negatives.sum(), self.positives.sum()
+        users = self.negatives + self.positives
+        hits = self.positives * (positives + 1) / (positives + 2) + self.negatives / (negatives + 2)
+        prior = np.log(hits.sum() / (users - hits).sum())
+        mean = users @ self.scores / users.sum()
+        basis = np.array([self.scores - mean, np.ones(len(users))])
+        fit = np.array([0.0, prior])
+        for _ in range(50):
+            p = expit(fit @ basis)
+            hessian = (basis * (users * p * (1 - p))) @ basis.T + 1e-9 * np.eye(2)
+            gradient = basis @ (users * p - hits)
+            step = np.linalg.solve(hessian, gradient)
+            # Far from the optimum a full Newton step can overshoot.
+            fit -= step / (1 + np.sqrt(step @ gradient / users.sum()))
+            if step @ gradient < 1e-10:
+                break
+        if fit[0] <= 0:  # no better than chance: keep the order, but claim nothing
+            fit = np.array([1e-3, prior])
+        return float(fit[0]), float(fit[1] - fit[0] * mean)
+
+    @cached_property
+    def log_loss(self) -> float:
+        """Per user, after calibration."""
+        slope, offset = self.calibration
+        logits = slope * self.scores + offset
+        loss = self.negatives @ labelled_terms(logits, np.zeros(1)).value
+        loss += self.positives @ labelled_terms(logits, np.ones(1)).value
+        return float(loss / (self.negatives + self.positives).sum())

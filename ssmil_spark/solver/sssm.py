@@ -1,0 +1,194 @@
+"""The sSSM solver: a quasi-Newton model on the driver, minimised by ADMM, then a line search."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from ssmil_spark.solver import admm
+from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.lbfgs import Curvature
+from ssmil_spark.solver.losses import Loss, Penalty
+from ssmil_spark.solver.metric import Metric
+from ssmil_spark.solver.trace import Trace
+from ssmil_spark.solver.workers import Workers, total
+
+# Up to this many columns are all in play. Past it, passes carry a working set only.
+NARROW = 4096
+_BACKTRACKS = 30
+REFRESH = 0.02
+
+
+@dataclass(frozen=True)
+class _Point:
+    """θ and what a pass found there, over the working set."""
+
+    theta: Floats
+    loss: float
+    gradient: Floats
+    moments: Floats
+
+
+class SmoothSolver:
+    """Minimises one loss. It keeps its place and its model from one penalty to the next."""
+
+    def __init__(self, workers: Workers, loss: Loss, start: Floats, trace: Trace) -> None:
+        self._workers, self._loss, self._trace = workers, loss, trace
+        self._width = len(start)
+        self._columns: Ints | None = None
+        self._curvature = Curvature()
+        self._point = self._evaluate(start, None)
+
+    @property
+    def theta(self) -> Floats:
+        if self._columns is None:
+            return self._point.theta
+        theta = np.zeros(self._width)
+        theta[self._columns] = self._point.theta
+        return theta
+
+    @property
+    def loss(self) -> float:
+        return self._point.loss
+
+    def solve(self, penalty: Penalty, tolerance: float, max_iterations: int) -> bool:
+        """Move to the minimum. False if the iterations ran out, or no step helped."""
+        limit = self._trace.iterations + max_iterations
+        if self._width <= NARROW or not penalty.l1.any():
+            self._widen()
+            return self._descend(penalty, tolerance, limit)
+        while True:
+            self._widen()
+            violations = self._violations(penalty)
+            residual = self._residual(violations, penalty)
+            if residual <= tolerance or self._trace.iterations >= limit:
+                return residual <= tolerance
+            working = self._narrow(violations, penalty)
+            before = self._trace.iterations
+            self._descend(penalty[working], max(0.7 * tolerance, 0.05 * residual), limit)
+            if self._trace.iterations == before:
+                return False
+
+    def _descend(self, penalty: Penalty, tolerance: float, limit: int) -> bool:
+        refreshed_at = np.inf
+        while (residual := self._residual(self._violations(penalty), penalty)) > tolerance:
+            if self._trace.iterations >= limit:
+                return False
+            # The curvature costs two more products, and hardly moves once the loss settles.
+            objective = self._objective(self._point, penalty)
+            refresh = refreshed_at - objective > REFRESH * objective
+            refreshed_at = objective if refresh else refreshed_at
+            if not self._step(penalty, refresh):
+                if not self._curvature:
+                    return False
+                self._curvature, refreshed_at = Curvature(), np.inf
+                continue
+            self._trace.record(self._objective(self._point, penalty), residual)
+        return True
+
+    def _step(self, penalty: Penalty, refresh: bool) -> bool:
+        here = self._point
+        gradient = here.gradient + penalty.smooth_gradient(here.theta)
+        target = self._curvature.propose(here.theta, gradient, penalty, self._metric(penalty))
+        direction = target - here.theta
+        promised = gradient @ direction + penalty.l1 @ (np.abs(target) - np.abs(here.theta))
+        objective, length = self._objective(here, penalty), 1.0
+        for _ in range(_BACKTRACKS if promised < 0 else 0):
+            there = self._evaluate(target, None if refresh else here.moments)
+            change = self._objective(there, penalty) - objective
+            if change <= 1e-4 * length * promised and change < 0:
+                self._curvature.add(there.theta - here.theta, there.gradient - here.gradient)
+                self._point = there
+                return True
+            # The minimum of the parabola through what is known, within reason.
+            shrink = -length * promised / (2 * (change - length * promised))
+            length *= min(shrink, 0.5) if shrink > 0.05 else 0.05
+            target = here.theta + length * direction
+        return False
+
+    def _evaluate(self, theta: Floats, moments: Floats | None, full_reply: bool = False) -> _Point:
+        self._trace.passes += 1
+        replies = self._workers.ask(
+            "evaluate",
+            values=theta,
+            columns=self._columns,
+            curvature=moments is None,
+            full_reply=full_reply,
+            **asdict(self._loss),
+        )
+        reply = total(replies)
+        if moments is None:
+            moments = np.array([reply["first"], reply["second"]])
+        return _Point(
+            self.theta if full_reply else theta, reply["loss"], reply["gradient"], moments
+        )
+
+    def _widen(self) -> None:
+        if self._columns is not None:
+            self._point = self._evaluate(self._point.theta, None, full_reply=True)
+            self._columns, self._curvature = None, Curvature()
+
+    def _narrow(self, violations: Floats, penalty: Penalty) -> Ints:
+        """Keep the columns in use, and as many again of those that violate optimality most."""
+        here = self._point
+        chosen = (here.theta != 0) | (penalty.l1 == 0) & (violations != 0)
+        candidates = np.flatnonzero(~chosen & (np.abs(here.gradient) > 0.8 * penalty.l1))
+        room = max(NARROW, 2 * np.count_nonzero(chosen))
+        chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
+        chosen[-1] = True
+        self._columns = working = np.flatnonzero(chosen)
+        self._curvature = Curvature()
+        self._point = _Point(
+            here.theta[working], here.loss, here.gradient[working], here.moments[:, working]
+        )
+        return working
+
+    def _metric(self, penalty: Penalty) -> Metric:
+        first, second = self._point.moments
+        return Metric.from_moments(first, second, penalty.l2)
+
+    def _violations(self, penalty: Penalty) -> Floats:
+        """The shortest subgradient of the objective, in the metric's coordinates."""
+        theta, metric = self._point.theta, self._metric(penalty)
+        slope = metric.gradient_in(self._point.gradient + penalty.smooth_gradient(theta))
+        l1 = penalty.l1 / metric.roots
+        return np.where(theta == 0, admm.soft_threshold(slope, l1), slope + np.sign(theta) * l1)
+
+    def _residual(self, violations: Floats, penalty: Penalty) -> float:
+        """Its square is about twice the share of the objective that is left to gain."""
+        return admm.norm(violations) / max(self._objective(self._point, penalty), 1.0) ** 0.5
+
+    @staticmethod
+    def _objective(point: _Point, penalty: Penalty) -> float:
+        return point.loss + penalty.value(point.theta)
+
+
+def solve_as_printed(
+    workers: Workers,
+    loss: Loss,
+    penalty: Penalty,
+    schedule: str,
+    tolerance: float,
+    max_iterations: int,
+    trace: Trace,
+) -> tuple[Floats, bool]:
+    """Algorithm 2 from zero: the same ADMM loop, with the true loss in the β-step."""
+    zeros = np.zeros(len(penalty.l1))
+    inner_trace = Trace(quiet=True)
+    solver = SmoothSolver(workers, loss, zeros, inner_trace)
+
+    def beta_step(target: Floats, rho: float) -> Floats:
+        ridge = np.append(penalty.l2[:-1] + rho, 0.0)
+        anchor = np.append(rho * target[:-1] / ridge[:-1], 0.0)
+        solver.solve(Penalty(zeros, ridge, anchor), 1e-5, 200)
+        return solver.theta
+
+    states = admm.iterate(
+        beta_step, penalty.l1, zeros, zeros, admm.schedule(schedule, max_iterations)
+    )
+    for count, state in enumerate(states, 1):
+        trace.record(solver.loss + penalty.value(state.eta), state.primal, state.dual, state.rho)
+        converged = max(state.primal, state.dual) <= tolerance
+        if converged or count == max_iterations:
+            break
+    trace.passes += inner_trace.passes
+    return state.eta, converged
