@@ -1,0 +1,102 @@
+"""One run of the resident stage, watched from the driver."""
+
+import time
+from functools import partial
+
+from pyspark import InheritableThread
+from pyspark.sql import DataFrame, Row
+
+from ssmil_spark.cluster import failures
+from ssmil_spark.cluster.channel import Channel, Roster
+from ssmil_spark.cluster.partition import OUTPUT_SCHEMA, Loading
+from ssmil_spark.cluster.placement import live_slots
+from ssmil_spark.cluster.worker import serve
+from ssmil_spark.errors import ClusterError
+from ssmil_spark.solver.workers import Message
+
+_CHECK_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+# How many timeouts to wait for a cluster that has no executor at all.
+_TIMEOUTS_WITHOUT_SLOTS = 10
+
+
+class WorkerLost(Exception):
+    """The launch cannot go on, but another might."""
+
+    def __init__(self, reason: str, slots: int | None = None) -> None:
+        super().__init__(reason)
+        self.slots = slots  # how many tasks ran at once, if that was the trouble
+
+
+class Launch:
+    def __init__(
+        self, rows: DataFrame, workers: int, channel: Channel, loading: Loading, timeout: float
+    ) -> None:
+        self._context, self._timeout = rows.sparkSession.sparkContext, timeout
+        channel.roster = self._roster = Roster(workers)
+        task = partial(serve, channel.address, self._roster.name, loading)
+        self._stage = rows.mapInArrow(lambda batches: task(batches), OUTPUT_SCHEMA)
+        self._output: list[Row] = []
+        self._error: Exception | None = None
+        self._last_slot = time.monotonic()
+        self._job = InheritableThread(target=self._run, daemon=True)
+        self._job.start()
+
+    def ask(self, request: Message) -> list[Message]:
+        self._roster.post(request)
+        while (replies := self._roster.replies(_CHECK_SECONDS)) is None:
+            self._check()
+        return replies
+
+    def finish(self) -> list[Row]:
+        """Let the tasks end, and give their output."""
+        self._roster.stop()
+        self._job.join(self._timeout)
+        if self._job.is_alive() or self._error or self._roster.duplicate is not None:
+            raise WorkerLost("a worker was lost as it finished")
+        return self._output
+
+    def end(self, gently: bool) -> None:
+        """Stop the stage, whatever its state. Tasks that end by themselves can be reused."""
+        self._roster.stop()
+        self._job.join(_GRACE_SECONDS if gently else 0)
+        deadline = time.monotonic() + self._timeout
+        # A cancellation misses the jobs that adaptive execution has yet to submit.
+        while self._job.is_alive() and time.monotonic() < deadline:
+            self._context.cancelJobGroup(self._roster.name)
+            self._job.join(2 * _CHECK_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            self._context.setJobGroup(self._roster.name, "ssmil fit", interruptOnCancel=True)
+            self._output = self._stage.collect()
+        except Exception as error:
+            self._error = error
+
+    def _check(self) -> None:
+        roster, now = self._roster, time.monotonic()
+        seen = dict(roster.last_seen)
+        if not self._job.is_alive():
+            self._raise_for_job(anyone_joined=bool(seen))
+        if roster.duplicate is not None:
+            raise WorkerLost(f"worker {roster.duplicate} was lost, and Spark started it again")
+        if silent := [worker for worker, last in seen.items() if now - last > self._timeout]:
+            raise WorkerLost(f"worker {silent[0]} was silent for {self._timeout:g} s")
+        if seen and len(seen) < roster.size and now - roster.last_join > self._timeout:
+            raise WorkerLost(f"only {len(seen)} of {roster.size} workers got a slot", len(seen))
+        if not seen:  # Spark is still reading and shuffling, or has nowhere to do so
+            self._last_slot = now if live_slots(self._context) else self._last_slot
+            if (waited := now - self._last_slot) > _TIMEOUTS_WITHOUT_SLOTS * self._timeout:
+                raise ClusterError(f"the cluster had no executor for {waited:.0f} s")
+
+    def _raise_for_job(self, anyone_joined: bool) -> None:
+        if self._error is None:
+            raise WorkerLost("the stage ended early")
+        if known := failures.known_failure(self._error):
+            raise known from None
+        cause = failures.root_cause(self._error)
+        if not anyone_joined:
+            raise ClusterError(f"Spark could not read the input: {cause}") from self._error
+        if "cancelled" in cause:
+            raise ClusterError("the fit's Spark job was cancelled") from None
+        raise WorkerLost(cause)
