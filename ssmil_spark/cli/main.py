@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ssmil_spark.cli.console import Console
+from ssmil_spark.cluster.failures import explained, root_cause
 from ssmil_spark.errors import InputError, SSMError
 
 # Each verb is a module of this package with `add_arguments(parser)` and `run(args, console)`,
@@ -35,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(console)
     try:
-        summary = args.run(args, console)
+        with explained():
+            summary = args.run(args, console)
         if args.summary:
             args.summary.parent.mkdir(parents=True, exist_ok=True)
             args.summary.write_text(json.dumps(summary, indent=2) + "\n")
@@ -71,5 +73,4 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _cause(error: Exception) -> str:
     if isinstance(error, SSMError | OSError):
         return str(error)
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line} (--verbose shows more)"
+    return f"{root_cause(error)} (--verbose shows more)"

@@ -4,14 +4,22 @@ import argparse
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from ssmil_spark.errors import SSMError
 from ssmil_spark.presets import read_preset
 
 _LOOPBACK = "127.0.0.1"
+_NEEDS_JAVA = (
+    "Spark needs Java 17 or later: install it with "
+    "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`"
+)
 
 
 def start_spark(args: argparse.Namespace) -> SparkSession:
@@ -19,14 +27,15 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
     if (active := SparkSession.getActiveSession()) is not None:
         return active
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        _prepare_own_jvm()
+        _start_own_jvm(args.verbose)
     # The JVM must be up before SparkConf can see spark-submit's settings.
     SparkContext._ensure_initialized()
     if not args.verbose:
         _silence_jvm()
     conf = SparkConf()
     conf.setIfMissing("spark.app.name", f"ssmil {args.verb}")
-    conf.setIfMissing("spark.ui.showConsoleProgress", "false")
+    if not args.verbose:  # the bar would fight our own progress line
+        conf.set("spark.ui.showConsoleProgress", "false")
     conf.setIfMissing("spark.sql.session.timeZone", "UTC")
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", _LOOPBACK)
@@ -37,19 +46,37 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
     return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
-def _prepare_own_jvm() -> None:
+def _start_own_jvm(verbose: bool) -> None:
     if "JAVA_HOME" not in os.environ and shutil.which("java") is None:
-        raise SSMError(
-            "Spark needs Java 17 or later: install it with "
-            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`"
-        )
+        raise SSMError(_NEEDS_JAVA)
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # Spark's default of 1 GB suits a driver, but here the driver is the executor too.
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(machine // 4 >> 20, 1024)}m")
+    try:
+        with nullcontext() if verbose else _standard_error_muted():
+            SparkContext._ensure_initialized()
+    except PySparkRuntimeError:
+        raise SSMError(f"Java did not start (--verbose shows why). {_NEEDS_JAVA}") from None
+
+
+@contextmanager
+def _standard_error_muted() -> Iterator[None]:
+    """A JVM that starts meanwhile stays mute: it prints notices that no log level governs."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _silence_jvm() -> None:
     jvm = SparkContext._jvm
     assert jvm is not None
     # Spark sets up log4j on first use, which would undo a level set before it.
-    jvm.org.apache.spark.util.Utils.log()
+    getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$").log()
     log4j = jvm.org.apache.logging.log4j
     log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)

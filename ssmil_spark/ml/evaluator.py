@@ -1,0 +1,72 @@
+"""A Spark ML evaluator that judges users, not messages."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml.evaluation import Evaluator
+from pyspark.sql import DataFrame
+
+from ssmil_spark.cluster import rows
+from ssmil_spark.cluster.failures import explained
+from ssmil_spark.cluster.grouping import blocks_of_users
+from ssmil_spark.cluster.placement import memory_budget
+from ssmil_spark.cluster.spill import Store
+from ssmil_spark.errors import InputError
+from ssmil_spark.ml import columns, params
+from ssmil_spark.ml.persistence import Persistent
+from ssmil_spark.solver.bags import UNLABELLED
+from ssmil_spark.solver.linear import Pooling
+from ssmil_spark.solver.losses import labelled_terms
+from ssmil_spark.solver.scores import HeldOutScores
+
+_METRICS = ("areaUnderROC", "areaUnderPR", "accuracy", "precision", "recall", "f1", "logLoss")
+_METRIC = params.Option("metric_name", str, ", ".join(_METRICS), _METRICS[0])
+
+
+class UserEvaluator(Evaluator, Persistent, options=(params.USER_COL, params.LABEL_COL, _METRIC)):
+    """Pools the output of `SSMModel.transform` as the model does, over the labelled users."""
+
+    def isLargerBetter(self) -> bool:
+        return bool(self.value("metricName") != "logLoss")
+
+    def _evaluate(self, dataset: DataFrame) -> float:
+        if (metric := self.value("metricName")) not in _METRICS:
+            raise InputError(f"metricName must be one of {', '.join(_METRICS)}, not {metric!r}")
+        metadata = columns.field_of(dataset, "score").metadata
+        if "pooling" not in metadata:
+            raise InputError("the column 'score' must come from SSMModel.transform")
+        pooling = Pooling(**{"a": None, **metadata["pooling"]})
+        key = columns.key_column(dataset, self.value("userCol"))
+        flat = dataset.select(key, columns.label_column(dataset, self.value("labelCol")), "score")
+        task = partial(_pool, pooling, memory_budget(dataset.sparkSession.sparkContext))
+        users = flat.repartition(rows.KEY).mapInArrow(lambda b: task(b), "score double, label byte")
+        with explained():
+            scores, labels = (column.to_numpy() for column in users.toArrow().columns)
+        if len(np.unique(labels)) < 2:
+            raise InputError("evaluation needs both positive and negative labelled users")
+
+        ranked = HeldOutScores.exact(scores, labels)
+        flagged = pooling.probabilities(scores) >= metadata["threshold"]
+        hits, positives = np.count_nonzero(labels[flagged]), np.count_nonzero(labels)
+        values = (
+            ranked.auc,
+            ranked.aupr,
+            np.mean(flagged == labels),
+            hits / max(flagged.sum(), 1),
+            hits / positives,
+            2 * hits / (flagged.sum() + positives),
+            labelled_terms(pooling.slope * scores + pooling.offset, labels).value.mean(),
+        )
+        return float(values[_METRICS.index(metric)])
+
+
+def _pool(
+    pooling: Pooling, budget: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for table in blocks_of_users(batches, Store(budget)):
+        users = rows.users_of(table)
+        labels = rows.labels_of(table, users)
+        scores = pooling.user_scores(table["score"].to_numpy(), users)
+        yield pa.record_batch({"score": scores, "label": labels}).filter(labels != UNLABELLED)
