@@ -1,15 +1,14 @@
 """A data set that fits one machine: its messages as rows, grouped by user."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ssmil_spark.solver.arrays import Floats, Ints, Runs, offsets_of, ranges
-
-Matrix = Any  # a 2-D NumPy array or a SciPy CSR array, which has no type stubs
+from ssmil_spark.solver.features import Matrix
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,11 @@ class Dataset:
     @property
     def unlabelled(self) -> Ints:
         return np.flatnonzero(np.isnan(self.labels))
+
+    @property
+    def holds_keywords(self) -> bool:
+        """Whether the features look like keyword counts or weights, not like measurements."""
+        return bool(sparse.issparse(self.features) and self.features.data.min(initial=0) >= 0)
 
     def rows_of(self, users: Ints) -> Ints:
         return ranges(self.offsets[users], self.sizes[users])

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DoubleType, StringType, StructType
 
+from ssmil_spark.cluster.shipping import ship_package
 from ssmil_spark.errors import InputError
 from ssmil_spark.experiments import synthetic
 from ssmil_spark.experiments.frames import message_columns, message_schema, per_message
@@ -93,6 +94,7 @@ def _generate(
                 size = min(chunk_users, users - before)
                 yield pa.record_batch(draw(rng, size, before + 1, (chunk << 32) + 1))
 
+    ship_package(spark)
     tasks = min(chunks, spark.sparkContext.defaultParallelism)
     return spark.range(chunks, numPartitions=tasks).mapInArrow(draw_chunks, schema)
 

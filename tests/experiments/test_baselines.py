@@ -10,10 +10,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.mixture import GaussianMixture
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.experiments.baselines import PAPER_BASELINES, RIVAL, migraph
+from ssmil_spark.experiments.baselines import PAPER_BASELINES, RIVAL, check_size, migraph
 from ssmil_spark.experiments.baselines.cce import group_bits
 from ssmil_spark.experiments.baselines.encodings import fisher_vectors, vlad_vectors
-from ssmil_spark.experiments.baselines.methods import check_size, method_named
+from ssmil_spark.experiments.baselines.methods import method_named
 from ssmil_spark.experiments.baselines.wellsvm import WellSVM
 from ssmil_spark.experiments.comparison import Prediction, hold_out
 from ssmil_spark.experiments.dataset import Dataset

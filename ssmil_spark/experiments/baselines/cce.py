@@ -4,8 +4,9 @@ import numpy as np
 
 from ssmil_spark.experiments.baselines.geometry import Codebooks, gaussian_kernel, kernel_svm
 from ssmil_spark.experiments.baselines.tuning import Baseline, Problem, Scorer
-from ssmil_spark.experiments.dataset import Dataset, Matrix
+from ssmil_spark.experiments.dataset import Dataset
 from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.features import Matrix
 
 _GROUPS = (20, 40, 60, 80, 100)
 

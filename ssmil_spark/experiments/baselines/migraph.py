@@ -12,8 +12,9 @@ from ssmil_spark.experiments.baselines.geometry import (
     squared_distances,
 )
 from ssmil_spark.experiments.baselines.tuning import Baseline, Problem, Scorer
-from ssmil_spark.experiments.dataset import Dataset, Matrix
+from ssmil_spark.experiments.dataset import Dataset
 from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.features import Matrix
 
 _BLOCK_ROWS = 256
 

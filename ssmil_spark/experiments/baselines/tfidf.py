@@ -8,7 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from ssmil_spark.experiments.comparison import Prediction
-from ssmil_spark.experiments.dataset import Dataset, Matrix
+from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.solver.features import Matrix
 
 
 def tfidf_regression(train: Dataset, test: Dataset) -> Prediction:

@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from ssmil_spark.experiments.dataset import Dataset, dense
@@ -46,7 +45,7 @@ class Baseline:
     represent: Callable[..., Scorer]
     representations: Grid
     classifiers: Grid
-    standardizes: bool = False  # dense columns only: counts stay as they are
+    standardizes: bool = False  # measurements only: keyword counts stay as they are
     uses_unlabelled: bool = False
 
     def score(
@@ -65,8 +64,8 @@ class Baseline:
 
     def _pose(self, train: Dataset, test: Dataset, seed: int) -> Problem:
         rows = np.vstack([dense(train.features), dense(test.features)])
-        if self.standardizes and not sparse.issparse(train.features):
-            rows = StandardScaler().fit(train.features).transform(rows)
+        if self.standardizes and not train.holds_keywords:
+            rows = StandardScaler().fit(rows[: train.offsets[-1]]).transform(rows)
         labels = np.concatenate([train.labels, np.full(test.n_users, np.nan)])
         data = Dataset.from_sizes(rows, np.concatenate([train.sizes, test.sizes]), labels)
         return Problem(data, test.n_users, seed)

@@ -1,0 +1,82 @@
+"""This package's solvers in one process, as the baselines are, for the tables' many fits."""
+
+import tomllib
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssmil_spark.experiments.comparison import Method, Prediction
+from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.presets import read_preset
+from ssmil_spark.solver.admm import SCHEDULES
+from ssmil_spark.solver.arrays import Floats, Runs, mix
+from ssmil_spark.solver.bags import UNLABELLED, Bags
+from ssmil_spark.solver.features import Features, compact
+from ssmil_spark.solver.fit import Fit, fit
+from ssmil_spark.solver.losses import pool
+from ssmil_spark.solver.settings import Settings
+from ssmil_spark.solver.shard import Shard
+from ssmil_spark.solver.workers import LocalWorkers, Message
+
+SOLVER_NAMES = {"nssm": "nSSM", "sssm": "sSSM"}
+
+
+class PrintedSignShard(Shard):
+    """The sSSM with the sign that Eq. 3 prints: −min(log p, log(1 − p)) for an unlabelled user.
+
+    That is the corrected loss plus |ε|, which B smooths into log(2 cosh(B ε / 2)) · 2 / B.
+    """
+
+    def evaluate(self, values: Floats, *others: Any, **request: Any) -> Message:
+        reply = super().evaluate(values, *others, **request)
+        columns, b = request["columns"], request["b"]
+        theta = self._expand(values, columns)
+        wanted = slice(None) if columns is None or request.get("full_reply") else columns
+        for bags, weight in self._weighted_blocks(request["nu"]):
+            if not bags.labelled:
+                pooled, shares, totals = pool(bags.features.scores(theta), bags.users, request["a"])
+                half = b * pooled / 2
+                reply["loss"] += weight * np.logaddexp(half, -half).sum() * 2 / b
+                slopes = shares * bags.users.spread(weight * np.tanh(half) / totals)
+                reply["gradient"] += bags.features.totals(slopes)[wanted]
+        return reply
+
+
+def paper_settings(solver: str) -> Settings:
+    return Settings(solver, **tomllib.loads(read_preset("paper.toml")))
+
+
+def printed_settings(solver: str, max_iter: int | None = None) -> dict[str, Settings]:
+    """The paper's own loop under each of its three schedules, by the name of its row."""
+    printed = replace(paper_settings(solver), as_printed=True, max_iter=max_iter)
+    return {
+        f"{SOLVER_NAMES[solver]} as printed, ρ({number})": replace(printed, rho_schedule=schedule)
+        for number, schedule in enumerate(SCHEDULES, 1)
+    }
+
+
+def as_bags(data: Dataset) -> Bags:
+    labels = np.nan_to_num(data.labels, nan=UNLABELLED).astype(np.int8)
+    keys = mix(np.arange(1, data.n_users + 1, dtype=np.uint64))
+    return Bags(Features((compact(data.features),)), Runs(data.sizes), labels, keys)
+
+
+def fit_locally(data: Dataset, settings: Settings, shard: type[Shard] = Shard) -> Fit:
+    return fit(LocalWorkers([shard([as_bags(data)], data.features.shape[1])]), settings)
+
+
+def solver_method(settings: Settings, shard: type[Shard] = Shard) -> Method:
+    return partial(_predict, settings, shard)
+
+
+def _predict(settings: Settings, shard: type[Shard], train: Dataset, test: Dataset) -> Prediction:
+    fitted = fit_locally(train, settings, shard)
+    model = fitted.model
+    message_scores = model.score_parts(model.weigh(test.features))[0]
+    scores = model.pooling.user_scores(message_scores, Runs(test.sizes))
+    probabilities = model.pooling.probabilities(scores)
+    flagged = probabilities >= fitted.threshold
+    used = fitted.facts["settings"] | {"converged": fitted.facts["converged"]}
+    return Prediction(probabilities, flagged, probabilities, message_scores, used)
