@@ -9,7 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from ssmil_spark.cli.console import Console
+from ssmil_spark.cli.signals import interruptible
 from ssmil_spark.cluster.failures import explained, root_cause
+from ssmil_spark.cluster.watchdog import executors_required
 from ssmil_spark.errors import InputError, SSMError
 
 # Each verb is a module of this package with `add_arguments(parser)` and `run(args, console)`,
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(console)
     try:
-        with explained():
+        with interruptible(), executors_required(), explained():
             summary = args.run(args, console)
         if args.summary:
             args.summary.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,10 @@
 """Starting Spark for a command, without overriding what spark-submit was given."""
 
 import argparse
+import logging
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,9 +12,12 @@ from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
-from pyspark.sql import SparkSession
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession, is_remote
 
-from ssmil_spark.errors import SSMError
+from ssmil_spark.cluster.failures import root_cause
+from ssmil_spark.cluster.shipping import NO_CONNECT
+from ssmil_spark.errors import ClusterError, SSMError
 from ssmil_spark.presets import read_preset
 
 _LOOPBACK = "127.0.0.1"
@@ -24,6 +29,8 @@ _NEEDS_JAVA = (
 
 def start_spark(args: argparse.Namespace) -> SparkSession:
     """The running session, or a new one with conf/local.properties as its defaults."""
+    if is_remote() or "SPARK_REMOTE" in os.environ:
+        raise ClusterError(NO_CONNECT)
     if (active := SparkSession.getActiveSession()) is not None:
         return active
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
@@ -32,6 +39,7 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
     SparkContext._ensure_initialized()
     if not args.verbose:
         _silence_jvm()
+        _silence_pyspark()
     conf = SparkConf()
     conf.setIfMissing("spark.app.name", f"ssmil {args.verb}")
     if not args.verbose:  # the bar would fight our own progress line
@@ -43,7 +51,20 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
         for line in read_preset("local.properties").splitlines():
             if line and not line.startswith("#"):
                 conf.setIfMissing(*line.split(maxsplit=1))
-    return SparkSession.builder.config(conf=conf).getOrCreate()
+    return _new_session(conf)
+
+
+def _new_session(conf: SparkConf) -> SparkSession:
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        return SparkSession.builder.config(conf=conf).getOrCreate()
+    except Exception as error:
+        master = conf.get("spark.master", "this machine")
+        raise ClusterError(
+            f"Spark did not start on {master} (--verbose shows more): {root_cause(error)}"
+        ) from error
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)  # PySpark puts in its own
 
 
 def _start_own_jvm(verbose: bool) -> None:
@@ -80,3 +101,12 @@ def _silence_jvm() -> None:
     getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$").log()
     log4j = jvm.org.apache.logging.log4j
     log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)
+    # In local mode, a cancelled Python worker's last words are copied there.
+    jvm.System.setErr(jvm.java.io.PrintStream(jvm.java.io.OutputStream.nullOutputStream()))
+
+
+def _silence_pyspark() -> None:
+    """These log a stack trace beside the error that they raise."""
+    logging.getLogger().addHandler(logging.NullHandler())  # py4j uses the root logger
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True

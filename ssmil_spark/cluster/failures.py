@@ -6,16 +6,19 @@ from contextlib import contextmanager
 
 from ssmil_spark.errors import ClusterError, InputError, SSMError
 
+INPUT_CHANGED = "the input changed while it was in use: run again on data that stays the same"
+
 _OURS = re.compile(r"ssmil_spark\.[\w.]*\.(InputError|UserFault|ClusterError): (.*)")
 _MISSING = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'")
+_CANCELLED = re.compile(r"Job \d+ cancelled")
 _CAUSE = re.compile(
     r"^\s*(?:Caused by: |: )?(?:[\w$]+\.)*(\w*(?:Error|Exception)\b.*)", re.MULTILINE
 )
 
 
-def known_failure(error: BaseException) -> SSMError | None:
-    """The error that an executor raised on purpose or for lack of a library, if it did."""
-    text = str(error)
+def known_failure(error: BaseException | str) -> SSMError | None:
+    """The package's own error for a failure whose cause and fix are known."""
+    text = _text_of(error)
     if ours := _OURS.search(text):
         return (ClusterError if ours[1] == "ClusterError" else InputError)(ours[2])
     if missing := _MISSING.search(text):
@@ -23,14 +26,25 @@ def known_failure(error: BaseException) -> SSMError | None:
             f"the executors' Python lacks {missing[1].partition('.')[0]}: install it there, "
             "or ship an environment with --archives"
         )
+    if "FILE_NOT_EXIST" in text:
+        return InputError(INPUT_CHANGED)
+    if _CANCELLED.search(text):
+        return ClusterError("the Spark job was cancelled, or its application was stopped")
     return None
 
 
-def root_cause(error: BaseException) -> str:
-    text = str(error).strip()
+def root_cause(error: BaseException | str) -> str:
+    text = _text_of(error).strip()
     causes = _CAUSE.findall(text)
-    first_line = text.partition("\n")[0]
-    return (causes[-1] if causes else f"{type(error).__name__}: {first_line}")[:500]
+    kind = "" if isinstance(error, str) else f"{type(error).__name__}: "
+    return (causes[-1] if causes else kind + text.partition("\n")[0])[:500]
+
+
+def _text_of(error: BaseException | str) -> str:
+    try:
+        return str(error)
+    except Exception:  # a Java error's text is fetched from the JVM
+        return "Spark's JVM has ended"
 
 
 @contextmanager
@@ -39,6 +53,8 @@ def explained() -> Iterator[None]:
     try:
         yield
     except SSMError:
+        raise
+    except ImportError:  # the driver's own
         raise
     except Exception as error:
         if known := known_failure(error):

@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from typing import NoReturn
 
 from pyspark import InheritableThread
 from pyspark.sql import DataFrame, Row
@@ -16,8 +17,7 @@ from ssmil_spark.solver.workers import Message
 
 _CHECK_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
-# How many timeouts to wait for a cluster that has no executor at all.
-_TIMEOUTS_WITHOUT_SLOTS = 10
+_ATTEMPTS_PER_TASK = 4
 
 
 class WorkerLost(Exception):
@@ -38,7 +38,6 @@ class Launch:
         self._stage = rows.mapInArrow(lambda batches: task(batches), OUTPUT_SCHEMA)
         self._output: list[Row] = []
         self._error: Exception | None = None
-        self._last_slot = time.monotonic()
         self._job = InheritableThread(target=self._run, daemon=True)
         self._job.start()
 
@@ -78,25 +77,41 @@ class Launch:
         seen = dict(roster.last_seen)
         if not self._job.is_alive():
             self._raise_for_job(anyone_joined=bool(seen))
+        if not seen:  # Spark is still reading and shuffling, and mends its own losses
+            return
+        if live_slots(self._context) < len(seen):
+            raise WorkerLost("an executor was lost")
         if roster.duplicate is not None:
-            raise WorkerLost(f"worker {roster.duplicate} was lost, and Spark started it again")
+            cause = _unless_known(self._task_failure() or "Spark started it twice")
+            raise WorkerLost(f"worker {roster.duplicate} was lost ({cause})")
         if silent := [worker for worker, last in seen.items() if now - last > self._timeout]:
             raise WorkerLost(f"worker {silent[0]} was silent for {self._timeout:g} s")
-        if seen and len(seen) < roster.size and now - roster.last_join > self._timeout:
-            raise WorkerLost(f"only {len(seen)} of {roster.size} workers got a slot", len(seen))
-        if not seen:  # Spark is still reading and shuffling, or has nowhere to do so
-            self._last_slot = now if live_slots(self._context) else self._last_slot
-            if (waited := now - self._last_slot) > _TIMEOUTS_WITHOUT_SLOTS * self._timeout:
-                raise ClusterError(f"the cluster had no executor for {waited:.0f} s")
+        if len(seen) < roster.size and now - roster.last_join > self._timeout:
+            raise WorkerLost(f"only {len(seen)} of {roster.size} workers started", len(seen))
 
-    def _raise_for_job(self, anyone_joined: bool) -> None:
+    def _task_failure(self) -> str | None:
+        """Why a task failed. Spark tells the job only once it has run out of attempts."""
+        tracker, store = self._context.statusTracker(), self._context._jsc.sc().statusStore()
+        job = tracker.getJobInfo(max(tracker.getJobIdsForGroup(self._roster.name), default=-1))
+        stage = job and tracker.getStageInfo(max(job.stageIds))
+        if not stage:
+            return None
+        most = _ATTEMPTS_PER_TASK * self._roster.size
+        tasks = store.taskList(stage.stageId, stage.currentAttemptId, most)
+        errors = (tasks.apply(index).errorMessage() for index in range(tasks.size()))
+        return next((error.get() for error in errors if error.isDefined()), None)
+
+    def _raise_for_job(self, anyone_joined: bool) -> NoReturn:
         if self._error is None:
             raise WorkerLost("the stage ended early")
-        if known := failures.known_failure(self._error):
-            raise known from None
-        cause = failures.root_cause(self._error)
+        cause = _unless_known(self._error)
         if not anyone_joined:
-            raise ClusterError(f"Spark could not read the input: {cause}") from self._error
-        if "cancelled" in cause:
-            raise ClusterError("the fit's Spark job was cancelled") from None
-        raise WorkerLost(cause)
+            raise ClusterError(f"Spark could not load the input: {cause}") from self._error
+        raise WorkerLost(f"a worker was lost ({cause})")
+
+
+def _unless_known(failure: Exception | str) -> str:
+    """The cause in a line. One that no second launch can mend is raised instead."""
+    if known := failures.known_failure(failure):
+        raise known from None
+    return failures.root_cause(failure)

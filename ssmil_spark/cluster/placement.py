@@ -27,7 +27,7 @@ class Placement:
         self._rows = rows
         self._buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_WORKER * most_workers)
         counts = rows.groupBy(F.pmod(KEY, F.lit(self._buckets))).count().collect()
-        self._sizes: dict[int | None, int] = {bucket: size for bucket, size in counts}
+        self._sizes: dict[int | None, int] = dict(map(tuple, counts))
         if None in self._sizes:
             raise InputError(f"{self._sizes[None]:,} rows have no user id: drop or mend them")
         if not self._sizes:
@@ -71,7 +71,7 @@ def live_slots(context: SparkContext) -> int:
 
 def possible_slots(context: SparkContext) -> int:
     """As `live_slots`, counting the executors that dynamic allocation would add."""
-    conf, live = context.getConf(), max(live_slots(context), 1)
+    conf, live = context._conf, max(live_slots(context), 1)
     if _is_local(context) or conf.get("spark.dynamicAllocation.enabled", "").lower() != "true":
         return live
     executors = min(int(conf.get("spark.dynamicAllocation.maxExecutors", "1000")), 1000)
@@ -80,7 +80,7 @@ def possible_slots(context: SparkContext) -> int:
 
 def memory_budget(context: SparkContext) -> int:
     """The bytes of data that one worker holds in memory before it turns to the disk."""
-    conf = context.getConf()
+    conf = context._conf
     assert context._jvm is not None
     utils = context._jvm.org.apache.spark.network.util.JavaUtils
 
@@ -100,7 +100,7 @@ def memory_budget(context: SparkContext) -> int:
 
 
 def _slots_per_executor(context: SparkContext) -> int:
-    conf = context.getConf()
+    conf = context._conf
     return max(
         int(conf.get("spark.executor.cores", "1")) // int(conf.get("spark.task.cpus", "1")), 1
     )

@@ -1,7 +1,9 @@
 """Handing files to the executors: this package, and an encoder's model."""
 
 import shutil
+import threading
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -10,16 +12,20 @@ from pyspark.sql import SparkSession
 
 from ssmil_spark.errors import ClusterError
 
+NO_CONNECT = (
+    "Spark Connect is not supported, since executors must reach the process that runs the fit: "
+    "use spark-submit or a classic session"
+)
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 _shipped: WeakKeyDictionary[SparkContext, set[str]] = WeakKeyDictionary()
+# A second thread must not start its tasks while the first is still shipping.
+_shipping = threading.Lock()
 
 
 def context_of(spark: SparkSession) -> SparkContext:
     if type(spark).__module__.startswith("pyspark.sql.connect"):
-        raise ClusterError(
-            "Spark Connect is not supported: executors must reach the process that runs the fit, "
-            "so use spark-submit or a classic session"
-        )
+        raise ClusterError(NO_CONNECT)
     return spark.sparkContext
 
 
@@ -27,24 +33,29 @@ def ship_package(spark: SparkSession) -> None:
     """Make the package importable on the executors, once per application."""
     context = context_of(spark)
     # Imported from a zip, the package came through --py-files, and the executors have it.
-    if _PACKAGE.is_dir() and (archive := _first_use(context, "ssmil_spark_package.zip")):
-        with zipfile.ZipFile(archive, "w") as zipped:
-            for source in _PACKAGE.rglob("*.py"):
-                zipped.write(source, source.relative_to(_PACKAGE.parent))
-        context.addPyFile(str(archive))
+    if _PACKAGE.is_dir():
+        _ship_once(context, "ssmil_spark_package.zip", _zip_package, context.addPyFile)
 
 
 def ship_file(spark: SparkSession, source: Path, name: str) -> None:
     """Make `source` available as `SparkFiles.get(name)`."""
     context = context_of(spark)
-    if copy := _first_use(context, name):
-        context.addFile(str(shutil.copyfile(source, copy)))
+    _ship_once(context, name, lambda copy: shutil.copyfile(source, copy), context.addFile)
 
 
-def _first_use(context: SparkContext, name: str) -> Path | None:
-    """A path in a folder that Spark removes, unless `name` was shipped already."""
-    names = _shipped.setdefault(context, set())
-    if name in names:
-        return None
-    names.add(name)
-    return Path(context._temp_dir) / name
+def _ship_once(
+    context: SparkContext, name: str, write: Callable[[Path], object], add: Callable[[str], None]
+) -> None:
+    with _shipping:
+        if name not in (names := _shipped.setdefault(context, set())):
+            path = Path(context._temp_dir) / name  # Spark removes this folder
+            write(path)
+            add(str(path))
+            names.add(name)
+
+
+def _zip_package(archive: Path) -> None:
+    # Reproducible images date their files 1970, which a zip cannot say.
+    with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
+        for source in _PACKAGE.rglob("*.py"):
+            zipped.write(source, source.relative_to(_PACKAGE.parent))

@@ -18,10 +18,12 @@ from pyspark.sql import DataFrame
 
 from ssmil_spark.cluster import placement
 from ssmil_spark.cluster.channel import Channel
+from ssmil_spark.cluster.failures import INPUT_CHANGED, explained
 from ssmil_spark.cluster.launch import Launch, WorkerLost
 from ssmil_spark.cluster.partition import Loading
 from ssmil_spark.cluster.rows import UserFault
 from ssmil_spark.cluster.shipping import context_of, ship_package
+from ssmil_spark.cluster.watchdog import executors_required, timeout_of
 from ssmil_spark.errors import ClusterError, InputError
 from ssmil_spark.solver.workers import Message
 
@@ -45,7 +47,7 @@ def resident_workers(
     """Load `rows`, which has the columns of `cluster.rows`, into tasks that stay alive."""
     context = context_of(rows.sparkSession)
     ship_package(rows.sparkSession)
-    with _one_fit_at_a_time, closing(_open_channel(context)) as channel:
+    with _one_fit_at_a_time, executors_required(), closing(_open_channel(context)) as channel:
         budget = placement.memory_budget(context)
         stage = SparkWorkers(rows, workers, channel, Loading(budget, **loading))
         try:
@@ -63,7 +65,7 @@ class SparkWorkers:
     ) -> None:
         self._context = rows.sparkSession.sparkContext
         self._channel, self._loading = channel, loading
-        self._timeout = float(self._context.getConf().get("spark.ssmil.timeoutSeconds", "30"))
+        self._timeout = timeout_of(self._context)
         self._launch: Launch | None = None
         self._prepared: dict[str, Message] = {}
         self._checksum: tuple[int, int] | None = None
@@ -72,11 +74,11 @@ class SparkWorkers:
         self.seconds: Counter[str] = Counter()
 
         log.info("counting messages")
-        with self._timed("load"):
+        with self._timed("load"), explained():
             most = workers or placement.possible_slots(self._context)
             self._placement = placement.Placement(rows, most)
-        wanted = workers or self._placement.worthwhile_workers
-        self.size = min(wanted, placement.possible_slots(self._context))
+        self._wanted = workers or self._placement.worthwhile_workers
+        self.size = min(self._wanted, placement.possible_slots(self._context))
         if workers and self.size < workers:
             log.warning("%d workers were asked for, but there are %d slots", workers, self.size)
 
@@ -124,11 +126,12 @@ class SparkWorkers:
                     raise ClusterError(
                         f"gave up after losing workers {self.relaunches} times; the last: {loss}"
                     ) from None
-                self.size = loss.slots or min(self.size, placement.possible_slots(self._context))
-                log.warning("%s; launching %d workers to resume", loss, self.size)
+                self._wanted = loss.slots or self._wanted
+                self.size = min(self._wanted, placement.possible_slots(self._context))
+                log.warning("%s; resuming on %s", loss, _counted(self.size))
 
     def _launch_workers(self) -> None:
-        log.info("loading messages onto %d workers", self.size)
+        log.info("loading messages onto %s", _counted(self.size))
         with self._timed("load"):
             rows = self._placement.spread_over(self.size)
             self._launch = Launch(rows, self.size, self._channel, self._loading, self._timeout)
@@ -138,10 +141,7 @@ class SparkWorkers:
             sum(reply["rows"] for reply in self.loaded),
         )
         if self._checksum not in (None, checksum):
-            raise InputError(
-                "the input changed while the fit was running, so it cannot resume: "
-                "fit again on data that stays the same"
-            )
+            raise InputError(INPUT_CHANGED)
         self._checksum = checksum
         for request in self._prepared.values():
             self._ask(request)
@@ -165,6 +165,10 @@ class SparkWorkers:
 _LOADING = ("term_entries", "term_users", "build", "known_terms", "spell")
 
 
+def _counted(workers: int) -> str:
+    return "1 worker" if workers == 1 else f"{workers} workers"
+
+
 def _without_faults(replies: list[Message]) -> list[Message]:
     for reply in replies:
         del reply["seconds"]
@@ -176,9 +180,12 @@ def _without_faults(replies: list[Message]) -> list[Message]:
 
 
 def _open_channel(context: SparkContext) -> Channel:
-    conf = context.getConf()
+    conf = context._conf
     local = context._jsc.sc().isLocal()
     host = "127.0.0.1" if local else conf.get("spark.driver.host", "")
     bind = host if local else conf.get("spark.driver.bindAddress", host)
     encrypted = any(conf.get(name, "").lower() == "true" for name in _ENCRYPTION_SETTINGS)
-    return Channel(bind, host, int(conf.get("spark.ssmil.port", "0")), encrypted)
+    port = conf.get("spark.ssmil.port", "0")
+    if not port.isdecimal() or int(port) > 65535:
+        raise InputError(f"spark.ssmil.port must be a number up to 65535, not {port!r}")
+    return Channel(bind, host, int(port), encrypted)

@@ -17,7 +17,7 @@ from ssmil_spark.errors import ClusterError, InputError
 from ssmil_spark.solver.workers import Message
 
 _BEAT_SECONDS = 1.0
-_JOIN_SECONDS = 20.0
+_JOIN_SECONDS = 15.0
 _CALL_SECONDS = 300.0
 
 
@@ -73,6 +73,7 @@ class _Line:
         try:
             self.accepted = self._call(wire.JOIN, 0, {}, _JOIN_SECONDS) != wire.STOP
         except flight.FlightError as error:
+            self._client.close()
             raise ClusterError(
                 f"an executor cannot reach the driver at {self._address.host}:{self._address.port}"
                 ": check spark.driver.host, or open a port and name it in spark.ssmil.port"
@@ -97,8 +98,10 @@ class _Line:
                 self._call(wire.BEAT, 0, {}, _JOIN_SECONDS)
 
     def _call(self, call: str, serial: int, body: Message, seconds: float) -> Message:
-        headers = [(wire.TOKEN_HEADER.encode(), self._address.token.encode())]
         action = flight.Action(call, wire.encode(body | self._caller | {"serial": serial}))
-        options = flight.FlightCallOptions(timeout=seconds, headers=headers)
+        # The token stays out of variables, which Spark can print with a traceback.
+        options = flight.FlightCallOptions(
+            timeout=seconds, headers=[(wire.TOKEN_HEADER.encode(), self._address.token.encode())]
+        )
         (result,) = self._client.do_action(action, options)
         return wire.decode(result.body)

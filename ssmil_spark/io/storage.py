@@ -12,6 +12,7 @@ from py4j.java_gateway import is_instance_of
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
+from ssmil_spark.cluster.shipping import context_of
 from ssmil_spark.errors import InputError
 
 # Every folder that `staged_output` writes lists its entries here. A marker's name alone proves
@@ -24,6 +25,7 @@ _CHUNK_BYTES = 1 << 22
 def locate(spark: SparkSession, path: str | Path) -> tuple[Any, Any]:
     """Hadoop's file system and full path. The file system keeps no .crc files, which would
     litter a user's folder and make a file unreadable once it is edited."""
+    context_of(spark)  # refuses Spark Connect, which has no JVM to ask
     assert spark._jvm is not None
     hadoop, conf = spark._jvm.org.apache.hadoop.fs, spark._jsparkSession.sessionState()
     conf, path = conf.newHadoopConf(), str(path)

@@ -12,6 +12,7 @@ from ssmil_spark.cluster import rows
 from ssmil_spark.cluster.failures import explained
 from ssmil_spark.cluster.grouping import blocks_of_users
 from ssmil_spark.cluster.placement import memory_budget
+from ssmil_spark.cluster.shipping import ship_package
 from ssmil_spark.cluster.spill import Store
 from ssmil_spark.errors import InputError
 from ssmil_spark.ml import columns, params
@@ -40,6 +41,7 @@ class UserEvaluator(Evaluator, Persistent, options=(params.USER_COL, params.LABE
         pooling = Pooling(**{"a": None, **metadata["pooling"]})
         key = columns.key_column(dataset, self.value("userCol"))
         flat = dataset.select(key, columns.label_column(dataset, self.value("labelCol")), "score")
+        ship_package(dataset.sparkSession)
         task = partial(_pool, pooling, memory_budget(dataset.sparkSession.sparkContext))
         users = flat.repartition(rows.KEY).mapInArrow(lambda b: task(b), "score double, label byte")
         with explained():

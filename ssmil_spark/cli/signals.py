@@ -1,0 +1,43 @@
+"""Ctrl-C and SIGTERM: stop Spark's jobs, then unwind, so that every clean-up runs."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from pyspark import SparkContext
+
+_CANCEL_SECONDS = 2.0
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """After either signal the block raises KeyboardInterrupt, even if a clean-up fails too:
+    under spark-submit, the JVM that it needs gets the same signal."""
+    interrupted = threading.Event()
+
+    def interrupt(*_: object) -> NoReturn:
+        interrupted.set()
+        # This thread's connection to the JVM may be in the middle of a call.
+        cancelling = threading.Thread(target=_cancel_jobs, daemon=True)
+        cancelling.start()
+        cancelling.join(_CANCEL_SECONDS)
+        raise KeyboardInterrupt
+
+    before = {kind: signal.signal(kind, interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except Exception:
+        if interrupted.is_set():
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)
+
+
+def _cancel_jobs() -> None:
+    if (context := SparkContext._active_spark_context) is not None:
+        with suppress(Exception):
+            context.cancelAllJobs()
