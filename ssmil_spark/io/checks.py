@@ -1,6 +1,8 @@
 """One pass that counts what is wrong with the rows, and the errors that follow from it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import reduce
 from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame
@@ -15,22 +17,33 @@ LABEL_TEXT = "_label_text"  # a label as it was written
 
 
 class Tally:
-    """Counts by file, all from one Spark job. A condition counts rows; a number is summed."""
+    """Counts by file, all from one Spark job: rows that meet each condition, and `sums`."""
 
-    def __init__(self, frame: DataFrame, counters: Mapping[str, Column]) -> None:
-        self._frame, self._counters = frame, counters
-        sums = [F.sum(counter.cast("long")) for counter in counters.values()]
-        self.by_file = {
-            row[0]: {name: count or 0 for name, count in zip(counters, row[1:], strict=True)}
-            for row in sorted(frame.groupBy(FILE).agg(*sums).collect())
-        }
+    def __init__(
+        self,
+        frame: DataFrame,
+        conditions: Mapping[str, Column],
+        sums: Mapping[str, Column] | None = None,
+    ) -> None:
+        sums = sums or {}
+        self._frame = frame
+        self._conditions = {**conditions, **{name: value > 0 for name, value in sums.items()}}
+        # One bit for each condition and one count cost far less than a sum for each.
+        bits = (F.when(met, 1 << bit).otherwise(0) for bit, met in enumerate(conditions.values()))
+        mask = reduce(lambda mask, bit: mask.bitwiseOR(bit), bits)
+        groups = frame.groupBy(FILE, mask).agg(F.count("*"), *map(F.sum, sums.values()))
+        self.by_file: dict[str, Counter[str]] = defaultdict(Counter)
+        for file, met, count, *totals in sorted(groups.collect()):
+            counts = self.by_file[file]
+            counts.update({name: count for bit, name in enumerate(conditions) if met >> bit & 1})
+            counts.update({name: total or 0 for name, total in zip(sums, totals, strict=True)})
 
     def __getitem__(self, name: str) -> int:
-        return sum(counts.get(name, 0) for counts in self.by_file.values())
+        return sum(counts[name] for counts in self.by_file.values())
 
     def example(self, name: str, column: str) -> tuple[str, str]:
         """A file that has such a row, and the row's value in `column`."""
-        rows = self._frame.where(self._counters[name].cast("long") > 0)
+        rows = self._frame.where(self._conditions[name])
         file, value = rows.select(FILE, F.substring(column, 1, 60)).take(1)[0]
         return file_name(file), value
 
@@ -56,7 +69,7 @@ def check_labels(tally: Tally) -> None:
             "and leave it empty where there is none"
         )
     for file, counts in tally.by_file.items():
-        if counts.get("zero labels") and counts.get("minus labels"):
+        if counts["zero labels"] and counts["minus labels"]:
             raise InputError(
                 f"{file_name(file)} has both 0 and -1 as labels, so -1 could mean negative or "
                 "unlabelled: use one of them, and leave the label empty where there is none"

@@ -5,11 +5,10 @@ each, and raise on some near misses.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
+from pyspark.sql.types import DateType, NumericType, TimestampNTZType, TimestampType
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.checks import Tally
@@ -20,6 +19,7 @@ DATE_TEXT = "_date_text"
 
 _MISSING = ["", "NA", "NaN", "NaT", "NULL", "null"]
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$"
+_TWITTER = r"^\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}$"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ZONES = {
     "z": "Z", "utc": "Z", "gmt": "Z", "cet": "+01", "cest": "+02", "est": "-05", "edt": "-04",
@@ -51,14 +51,30 @@ _PARTS = (
     r" ?(?:([ap])\.?m\.?)?)?"
     r" ?(?:(?:utc|gmt)?([+-]\d\d(?::?\d\d)?)(?: \(.*\)| utc)?|([a-z]{1,4}))?$"
 )
-_COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+e\+?\d\d?$"
+_COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+[eE]\+?\d\d?$"
 _SERIAL_OF_1970, _SERIAL_OF_2100, _SECONDS_TO_2100 = 25_569, 73_051, 4_102_444_800
 
 
 def parse_date(text: Column, order: str | None) -> Column:
     """A timestamp, or null. With no `order`, a date such as 01/02/2024 is null too."""
-    other = _let(F.lower(F.trim(text)), lambda t: _other_spelling(t, order))
-    return F.when(text.rlike(_ISO), F.try_to_timestamp(text)).when(text.isNotNull(), other)
+    # What large exports hold comes first, since the general route takes some twenty rewrites.
+    twitter = F.concat(
+        F.substring(text, 27, 4),
+        F.lit("-"),
+        _month_number(F.lower(F.substring(text, 5, 3))),
+        F.lit("-"),
+        F.substring(text, 9, 11),
+        F.substring(text, 21, 5),
+    )
+    return (
+        F.when(text.isNull(), None)
+        .when(text.rlike(_ISO), F.try_to_timestamp(text))
+        .when(text.rlike(_TWITTER), F.try_to_timestamp(twitter))
+        .when(
+            text.rlike(_COUNT), _from_count(F.replace(text, F.lit(","), F.lit(".")).cast("double"))
+        )
+        .otherwise(_let(F.split(_as_parts(text, order), r"\|"), _from_parts))
+    )
 
 
 def stored_dates(table: Table, paths: Sequence[str]) -> dict[str, Column]:
@@ -67,6 +83,10 @@ def stored_dates(table: Table, paths: Sequence[str]) -> dict[str, Column]:
     for column, kind in table.find(paths):
         if isinstance(kind, TimestampType | TimestampNTZType | DateType):
             times.append(column.cast("timestamp"))
+        elif isinstance(kind, NumericType):
+            time = _since_1970(column.cast("double"))
+            times.append(time)
+            texts.append(F.when(time.isNull() & ~F.isnan(column), column.cast("string")))
         else:
             text = F.trim(column.cast("string"))
             texts.append(F.when(~text.isin(_MISSING), text))
@@ -80,39 +100,32 @@ class DateColumn:
     def __init__(self, rows: DataFrame, order: str | None) -> None:
         if order not in (None, *DATE_ORDERS):
             raise InputError(f"the date order must be {DAY_FIRST} or {MONTH_FIRST}, not {order!r}")
-        self._rows, self._order = rows, order
-        self._as_text = DATE_TEXT in rows.columns
+        self._order, self._as_text = order, DATE_TEXT in rows.columns
 
-    @cached_property
-    def _unaided(self) -> Column:
-        return parse_date(F.col(DATE_TEXT), None)
+    def parse(self, rows: DataFrame) -> DataFrame:
+        """Fill in created_at wherever the text reads only one way."""
+        if not self._as_text:
+            return rows
+        typed = ["created_at"] if "created_at" in rows.columns else []
+        return rows.withColumn("created_at", F.coalesce(*typed, parse_date(F.col(DATE_TEXT), None)))
 
     def counters(self, kept: Column) -> dict[str, Column]:
         """What `settle` needs in its tally."""
         if not self._as_text:
             return {}
         text = F.col(DATE_TEXT)
-        other = kept & ~text.rlike(_ISO)
-        either = text.rlike(_EITHER_ORDER) & ~text.rlike(f"{_SAME_EITHER_WAY}|{_DOTTED}")
+        short = kept & F.substring(text, 2, 2).rlike("[/.-]")
+        either = short & text.rlike(_EITHER_ORDER) & ~text.rlike(f"{_SAME_EITHER_WAY}|{_DOTTED}")
         return {
-            DAY_FIRST: other & text.rlike(_SURELY_DAY_FIRST),
-            MONTH_FIRST: other & text.rlike(_SURELY_MONTH_FIRST),
-            "ambiguous dates": other & either,
-            "bad dates": kept & text.isNotNull() & self._unaided.isNull() & ~either,
-            "other dates": other,
+            DAY_FIRST: short & text.rlike(_SURELY_DAY_FIRST),
+            MONTH_FIRST: short & text.rlike(_SURELY_MONTH_FIRST),
+            "ambiguous dates": either,
+            "bad dates": kept & text.isNotNull() & F.isnull("created_at") & ~either,
         }
 
-    def settle(self, tally: Tally, notes: list[str], *, needed: bool) -> DataFrame:
-        """The rows with created_at filled in. Dates left empty go to `notes`, but if they are
-        `needed`, ambiguous ones are refused."""
-        if not self._as_text:
-            return self._rows
-        times = self._timestamps(tally, notes, needed)
-        if "created_at" in self._rows.columns:
-            times = F.coalesce("created_at", times)
-        return self._rows.withColumn("created_at", times)
-
-    def _timestamps(self, tally: Tally, notes: list[str], needed: bool) -> Column:
+    def settle(self, rows: DataFrame, tally: Tally, notes: list[str], *, needed: bool) -> DataFrame:
+        """Fill in the dates that depend on the order. Those left empty go to `notes`, but if
+        dates are `needed`, ambiguous ones are refused."""
         shown = None
         for one, other in (DATE_ORDERS, DATE_ORDERS[::-1]):
             if tally[one] > 100 * tally[other]:  # allowing for a rare slip
@@ -134,10 +147,11 @@ class DateColumn:
                 f"dates that cannot be read are left empty: {tally['bad dates']:,}, "
                 f"such as {value!r} in {file}"
             )
+        if not (self._as_text and order and (tally["ambiguous dates"] or order == MONTH_FIRST)):
+            return rows
         text = F.col(DATE_TEXT)
-        if not tally["other dates"]:
-            return F.try_to_timestamp(text)
-        return parse_date(text, order) if order else self._unaided
+        ordered = F.when(text.rlike(_EITHER_ORDER), parse_date(text, order))
+        return rows.withColumn("created_at", F.coalesce(ordered, "created_at"))
 
 
 def _let(value: Column, use: Callable[[Column], Column]) -> Column:
@@ -145,10 +159,10 @@ def _let(value: Column, use: Callable[[Column], Column]) -> Column:
     return F.transform(F.array(value), lambda bound: use(bound))[0]
 
 
-def _other_spelling(text: Column, order: str | None) -> Column:
+def _as_parts(text: Column, order: str | None) -> Column:
     month_first = [_SURELY_MONTH_FIRST, *([_EITHER_ORDER] if order == MONTH_FIRST else [])]
     day_first = [_SURELY_DAY_FIRST, _DOTTED, _EITHER_ORDER if order else _SAME_EITHER_WAY]
-    rewritten = text
+    rewritten = F.lower(F.trim(text))
     for pattern, replacement in [
         *_TO_YEAR_MONTH_DAY,
         *((pattern, "=$3-$1-$2") for pattern in month_first),
@@ -158,19 +172,21 @@ def _other_spelling(text: Column, order: str | None) -> Column:
         (_PARTS, "$1|$2|$3|0$4|0$5|0$6|$7|$8|$9"),
     ]:
         rewritten = F.regexp_replace(rewritten, pattern, replacement)
-    spelled = _let(F.split(rewritten, r"\|"), _from_parts)
-    count = F.translate(text, ",", ".").cast("double")
-    return F.when(text.rlike(_COUNT), _from_count(count)).otherwise(spelled)
+    return rewritten
+
+
+def _month_number(name: Column) -> Column:
+    """Null for anything but a month's first three letters."""
+    return F.nullif(F.array_position(F.lit(_MONTHS), name), F.lit(0)).cast("string")
 
 
 def _from_parts(parts: Column) -> Column:
     year, month, day, hour, minute, second, half, offset, zone = (parts[i] for i in range(9))
-    named = F.array_position(F.lit(_MONTHS), month)
     hours = hour.cast("int")
     hours = F.when(half == "", hours).otherwise(hours % 12 + F.when(half == "p", 12).otherwise(0))
     zones = F.create_map(*(F.lit(word) for pair in _ZONES.items() for word in pair))
     iso = F.concat(
-        F.concat_ws("-", year, F.when(named > 0, named.cast("string")).otherwise(month), day),
+        F.concat_ws("-", year, F.coalesce(_month_number(month), month), day),
         F.format_string(" %d:%d:", hours, minute.cast("int")),
         F.regexp_replace(F.translate(second, ",", "."), r"^0(?=\d)", ""),
         F.when(zone == "", offset).otherwise(F.try_element_at(zones, zone)),
@@ -182,7 +198,14 @@ def _from_count(count: Column) -> Column:
     """Days since 1900 as spreadsheets count them, or seconds to nanoseconds since 1970."""
     wall_clock = F.timestamp_seconds(F.round((count - _SERIAL_OF_1970) * 86_400))
     serial = F.to_utc_timestamp(wall_clock, F.current_timezone())
-    seconds = count / F.pow(1000.0, F.floor((F.log10(count) - 8) / 3))
-    return F.when(count.between(_SERIAL_OF_1970, _SERIAL_OF_2100), serial).when(
-        (count >= 1e8) & (seconds < _SECONDS_TO_2100), F.timestamp_seconds(F.round(seconds, 6))
-    )
+    is_serial = count.between(_SERIAL_OF_1970, _SERIAL_OF_2100)
+    return F.when(is_serial, serial).otherwise(_since_1970(count))
+
+
+def _since_1970(count: Column) -> Column:
+    """The unit is the one that gives a year from 1973 to 2099."""
+    micros = [
+        F.when(count.between(1e8 * unit, _SECONDS_TO_2100 * unit), count * 1e6 / unit)
+        for unit in (1.0, 1e3, 1e6, 1e9)
+    ]
+    return F.timestamp_micros(F.rint(F.coalesce(*micros)).cast("long"))

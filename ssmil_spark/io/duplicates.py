@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 
-def without_duplicates(frame: DataFrame, rows: int) -> tuple[DataFrame, int]:
+def without_duplicates(frame: DataFrame, rows: int, *, all_ids: bool) -> tuple[DataFrame, int]:
     """Drop repeats of one user, id and content; gives the frame and how many were dropped.
 
     People do say the same thing twice, so a text with no id is a repeat only if its time is
@@ -12,7 +12,7 @@ def without_duplicates(frame: DataFrame, rows: int) -> tuple[DataFrame, int]:
     """
     columns = frame.columns
     marks = [F.col("message_id")] if "message_id" in columns else []
-    if {"text", "created_at"} <= set(columns):
+    if not all_ids and {"text", "created_at"} <= set(columns):
         marks.append(F.unix_micros("created_at").cast("string"))
     if not marks:
         return frame, 0

@@ -60,7 +60,7 @@ class JsonLayout:
 
     def read(self, spark: SparkSession, files: Sequence[File]) -> Table:
         paths = [literal(file.uri) for file in files]
-        piece = F.btrim(F.col("value"), F.lit(_BETWEEN_RECORDS))
+        piece = _trimmed(F.col("value"))
         if self.record_end == _WHOLE_FILE:
             frame = spark.read.text(paths, wholetext=True)
             records = F.concat(F.lit("["), F.regexp_replace(piece, r"\}\s*\n\{", "},{"), F.lit("]"))
@@ -97,6 +97,12 @@ class JsonLayout:
             unreadable=record.isNull().cast("int"),
             unseen=self.unseen,
         )
+
+
+def _trimmed(text: Column) -> Column:
+    """Without what stands between records. Most lines have none, and btrim walks the whole."""
+    bare = text.startswith("{") & text.endswith("}")
+    return F.when(bare, text).otherwise(F.btrim(text, F.lit(_BETWEEN_RECORDS)))
 
 
 def _keys_of(path: str, spellings: Sequence[str], file: str) -> tuple[str, ...]:

@@ -156,7 +156,7 @@ def _labelled_rows(
     keyed, label = F.coalesce(*keys).isNotNull(), F.col("label")
     total = is_total(F.coalesce(*keys)) & F.isnan(label)
     kept = keyed & label.isNotNull() & ~total
-    counters = {"kept": kept, "unreadable": F.col(UNREADABLE), **checks.label_counters(kept)}
+    counters = {"kept": kept, "unreadable": F.col(UNREADABLE) > 0, **checks.label_counters(kept)}
     reported = {"labels with no id": ~keyed & label.isNotNull(), "totals rows in the labels": total}
     checked = "user_id" if "user_id" in keys else "message_id"
     counters |= reported | checks.rounded_counter(checked, kept)

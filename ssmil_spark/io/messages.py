@@ -94,35 +94,44 @@ def load_messages(
     log.info("reading %s", ", ".join(paths))
     files = list_files(spark, paths, notes)
     tables = open_tables(spark, files, columns.request())
-    rows = _all_rows(spark, files, tables, columns)
+    rows = _all_rows(tables, columns)
     dates = DateColumn(rows, date_order)
+    rows = _cached_unless_parquet(dates.parse(rows), files, tables)
     parsed = any(table.format != "parquet" for table in tables)
     with damage_explained(", ".join(paths)):
-        tally = Tally(rows, _counters(rows, dates, parsed))
-        left_out = {reason: tally[reason] for reason in REASONS if tally[reason]}
+        swallowed = {"swallowed": F.greatest(F.col(UNREADABLE) - 1, F.lit(0))}
+        tally = Tally(rows, _counters(rows, dates, parsed), swallowed)
+        counts = {reason: tally[reason] for reason in REASONS}
+        counts[UNREADABLE_LINES] += tally["swallowed"]
+        left_out = {reason: count for reason, count in counts.items() if count}
         _check(tally, left_out, ", ".join(paths))
         present = _present(tables, columns, tally)
         notes += _notes(tally) if "text" in present else []
-        rows = dates.settle(tally, notes, needed=dates_needed)
-        frame, copies = without_duplicates(_kept_rows(rows, present, tally), tally["kept"])
+        rows = dates.settle(rows, tally, notes, needed=dates_needed)
+        frame = _kept_rows(rows, present, tally)
+        all_ids = "message_id" in present and not tally["no id"] + tally["rounded message_id"]
+        frame, copies = without_duplicates(frame, tally["kept"], all_ids=all_ids)
     return Messages(frame, left_out | ({"duplicates": copies} if copies else {}), notes)
 
 
-def _all_rows(
-    spark: SparkSession, files: Sequence[File], tables: Sequence[Table], columns: PostColumns
-) -> DataFrame:
+def _all_rows(tables: Sequence[Table], columns: PostColumns) -> DataFrame:
     frames = [columns.select(table) for table in tables]
     partial = [name for name in _CONTENT if any(name not in frame.columns for frame in frames)]
     if len(partial) == len(_CONTENT):
         raise InputError("some inputs hold text and others features: give inputs of one kind")
     try:
-        rows = stack(frame.drop(*partial) for frame in frames)
+        return stack(frame.drop(*partial) for frame in frames)
     except AnalysisException as error:
         raise InputError("the inputs' features differ in type: save them all alike") from error
+
+
+def _cached_unless_parquet(
+    rows: DataFrame, files: Sequence[File], tables: Sequence[Table]
+) -> DataFrame:
     size = sum(file.size for file in files if file.format != "parquet")
     if not size:
         return rows
-    slots = spark.sparkContext.defaultParallelism
+    slots = rows.sparkSession.sparkContext.defaultParallelism
     tasks = max(min(size // _BYTES_PER_TASK, slots), size // _MAX_BYTES_PER_TASK)
     if tasks > len(files) and any(table.format == "csv" for table in tables):
         rows = rows.repartition(tasks)  # one task parses a CSV, as quoted line breaks demand
@@ -130,18 +139,13 @@ def _all_rows(
 
 
 def _counters(rows: DataFrame, dates: DateColumn, parsed: bool) -> dict[str, Column]:
-    reason, lines = F.col(REASON), F.col(UNREADABLE)
+    reason = F.col(REASON)
     kept = reason.isNull()
-    counters = {name: reason == name for name in REASONS}
-    counters[UNREADABLE_LINES] = F.when(reason == UNREADABLE_LINES, F.greatest(lines, F.lit(1)))
-    counters |= {
-        "kept": kept,
-        "readable": ~reason.eqNullSafe(UNREADABLE_LINES),
-        "swallowed": F.when(lines > 1, lines),
-        **checks.rounded_counter("user_id", kept),
-    }
+    counters = {name: ~kept & (reason == name) for name in REASONS}
+    counters |= {"kept": kept, **checks.rounded_counter("user_id", kept)}
     if "message_id" in rows.columns:
         counters |= checks.rounded_counter("message_id", kept)
+        counters["no id"] = kept & F.isnull("message_id")
     if "label" in rows.columns:
         counters |= checks.label_counters(kept)
     counters |= dates.counters(kept)
@@ -160,7 +164,8 @@ def _counters(rows: DataFrame, dates: DateColumn, parsed: bool) -> dict[str, Col
 
 def _check(tally: Tally, left_out: dict[str, int], paths: str) -> None:
     for file, counts in tally.by_file.items():
-        bad, lines = counts[UNREADABLE_LINES], counts[UNREADABLE_LINES] + counts["readable"]
+        bad = counts[UNREADABLE_LINES] + counts["swallowed"]
+        lines = sum(counts[name] for name in (*REASONS, "kept", "swallowed"))
         if counts["swallowed"] > lines / 100:
             user = tally.example("swallowed", "user_id")[1]
             raise InputError(

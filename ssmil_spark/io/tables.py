@@ -65,7 +65,7 @@ def damage_explained(what: str) -> Iterator[None]:
         if "CANNOT_MERGE" in text or "Conflicting" in text:
             fix = "its files differ in layout, so give each with its own --input"
         elif "PARQUET_TYPE_ILLEGAL" in text:
-            fix = "Spark lacks a type in it; from pandas, save with coerce_timestamps='us'"
+            fix = "it has a column of a type that Spark lacks, so save it without that one"
         else:
             named = re.search(r"\b[a-z0-9]+:/[^\s;]*[^\s;.]", text)
             what = shown(named[0]) if named else what
@@ -86,6 +86,8 @@ def _read_parquet(spark: SparkSession, files: Sequence[File], request: Request) 
     reader = spark.read.option("mergeSchema", len(files) > 1)
     if folder and "=" not in files[0].uri.removeprefix(folder).rpartition("/")[0]:
         reader = reader.option("recursiveFileLookup", True)
+    # Spark otherwise refuses the nanoseconds that pandas writes. It stays set, for the scan.
+    spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
     inferring = spark.conf.get(_INFER_PARTITION_TYPES)
     spark.conf.set(_INFER_PARTITION_TYPES, "false")  # or the folder user_id=007 is user 7
     try:

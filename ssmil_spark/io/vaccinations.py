@@ -31,13 +31,16 @@ def read_vaccinations(
     rows = stack(frames)
     readable = (F.col(UNREADABLE) == 0) & F.col("user_id").isNotNull()
     times = DateColumn(rows, date_order)
+    rows = times.parse(rows)
     counters = {"unusable": ~readable, **checks.rounded_counter("user_id", readable)}
     with damage_explained(path):
         tally = checks.Tally(rows, counters | times.counters(readable))
     checks.check_not_rounded(tally, "user_id")
     if tally["unusable"]:
         notes.append(f"rows of {path} that are unreadable or have no user: {tally['unusable']:,}")
-    doses = times.settle(tally, notes, needed=True).where(readable & F.isnotnull("created_at"))
+    doses = times.settle(rows, tally, notes, needed=True).where(
+        readable & F.isnotnull("created_at")
+    )
     if doses.isEmpty():
         raise InputError(f"{path} has no row with a user and a date such as 2024-10-07: add some")
     return doses.select("user_id", "created_at"), notes

@@ -166,6 +166,15 @@ def test_parquet_keeps_features_and_stays_a_plain_scan(spark, tmp_path):
     assert "Exchange" not in plan and "InMemoryRelation" not in plan
 
 
+def test_parquet_as_pandas_writes_it(spark, tmp_path):
+    times = pa.array([1730793600 * 10**9] * 2, pa.timestamp("ns"))
+    table = {"user_id": [7.0, None], "text": [None, "ow"], "created_at": times}
+    pq.write_table(pa.table(table), tmp_path / "a.parquet")
+    read = load_messages(spark, tmp_path / "a.parquet")
+    assert rows(read, *table) == [("7", "", "2024-11-05 08:00:00")]
+    assert read.left_out == {"rows with no user": 1}
+
+
 def test_an_edited_file_is_read_afresh_and_unneeded_labels_are_ignored(spark, tmp_path):
     for text in ("first", "other"):
         folder_of(tmp_path, {"a.csv": f"user_id,text,label\na,{text},maybe\n"})
