@@ -131,6 +131,8 @@ def _refuse(table: pa.Table, bad_rows: Mask, problem: str) -> None:
 
 
 def _raise(table: pa.Table, row: int, problem: str) -> NoReturn:
+    if "user_id" in table.column_names:
+        raise InputError(f"user {table['user_id'][row]} has {problem}")
     if KEY not in table.column_names:
         raise InputError(f"the input has {problem}")
     raise UserFault(problem, table[KEY][row].as_py())

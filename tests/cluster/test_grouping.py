@@ -1,0 +1,38 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from ssmil_spark.cluster import grouping
+from ssmil_spark.cluster.rows import KEY, keys_of, users_of
+from ssmil_spark.cluster.spill import Store
+
+
+@pytest.mark.parametrize("budget", [0, 1 << 30])
+@pytest.mark.parametrize("shuffled_share", [0, 0.05, 1])
+def test_each_user_s_rows_come_out_together_and_once(monkeypatch, budget, shuffled_share):
+    monkeypatch.setattr(grouping, "BLOCK_BYTES", 4000)
+    rng = np.random.default_rng(0)
+    sizes = np.append(rng.integers(1, 9, 400), 900)
+    keys = np.repeat(rng.integers(-(2**63), 2**63, len(sizes)), sizes)
+    moved = np.flatnonzero(rng.random(len(keys)) < shuffled_share)
+    keys[moved] = rng.permutation(keys[moved])
+    table, store = pa.table({KEY: keys, "row": np.arange(len(keys))}), Store(budget)
+
+    blocks = list(grouping.blocks_of_users(table.to_batches(100), store))
+
+    assert pa.concat_tables(blocks).sort_by("row").equals(table)
+    heads = np.concatenate([keys_of(block)[users_of(block).starts] for block in blocks])
+    assert len(heads) == len(sizes) and len(blocks) > 5
+    assert (store.spilled_bytes > 0) == (budget == 0)
+
+
+def test_arrays_past_the_budget_go_to_a_file_that_leaves_no_trace(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
+    store, first, second = Store(1000), np.arange(100.0), np.arange(100.0).reshape(4, 25).T
+    assert store.keep(first) is first and store.keep(first[:50]).base is first
+    spilled = store.keep(second)
+    np.testing.assert_array_equal(spilled, second)
+    assert store.keep(spilled) is spilled and store.spilled_bytes == 800
+    assert not list(tmp_path.iterdir())
+    del first
+    assert store.keep(second) is second

@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from problems import planted
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
+from ssmil_spark.solver.design import Design
+from ssmil_spark.solver.scores import HeldOutScores, count_scores
+from ssmil_spark.solver.workers import total
+
+
+def test_folds_are_stratified_and_cover_each_labelled_user_once():
+    design = Design(planted(users=300, unlabelled=0.3).workers(3))
+    design.deal_folds(5, seed=4)
+    request = {"values": np.zeros(1), "columns": np.zeros(1, dtype=int), "a": 1.0}
+    counts = np.array(
+        [
+            total(design.workers.ask("held_out_scores", fold=fold, **request))["counts"]
+            for fold in range(5)
+        ]
+    )
+    by_class = counts.reshape(5, 2, -1).sum(axis=2)
+    assert by_class.sum(axis=0).tolist() == design.users[:2].tolist()
+    assert np.ptp(by_class, axis=0).max() <= 2
+
+
+def test_the_search_finds_no_signal_in_noise():
+    problem = planted(users=300, width=400)
+    noise = replace(problem, labels=np.random.default_rng(5).integers(0, 2, 300))
+    assert noise.fit().held_out.auc < 0.62
+
+
+def test_the_search_prefers_a_sparse_model_where_few_columns_matter():
+    result = planted(users=1500, width=150, dense=True, most=2).fit()
+    used = np.flatnonzero(result.model.coefficients)
+    assert result.facts["settings"]["l1"] > 0
+    assert {0, 1, 2, 3} <= set(used) and len(used) < 75
+
+
+def test_the_choice_does_not_depend_on_the_partitioning():
+    problem = planted(users=300, unlabelled=0.3)
+    one, three = (problem.fit(workers=count) for count in (1, 3))
+    assert three.facts["settings"] == pytest.approx(one.facts["settings"])
+    np.testing.assert_allclose(three.model.coefficients, one.model.coefficients, atol=1e-4)
+
+
+def test_given_values_are_kept_through_a_search():
+    given = {"l2": 0.7, "nu": 0.2, "a": 3.0, "weighting": "presence", "size_term": False}
+    chosen = planted(unlabelled=0.3).fit(**given).facts["settings"]
+    assert {name: chosen[name] for name in given} == given
+
+
+def test_a_grid_gives_the_plain_fit_at_its_best_penalty():
+    problem = planted(users=600, width=40, most=1, bias=-1)
+    result = problem.fit(l1_grid=[0.01, 3, 300])
+    assert result.facts["settings"]["l1"] == 3
+    assert result.facts["objective"] == pytest.approx(problem.fit(l1=3).facts["objective"], rel=1e-6)
+
+
+def test_large_data_is_searched_on_a_sample_and_fitted_whole():
+    problem = planted(users=8000, most=1, bias=-0.7)
+    result = problem.fit(l1_grid=[1, 10], search_messages=2500)
+    assert 2000 < (result.held_out.positives + result.held_out.negatives).sum() < 3000
+    whole = problem.fit(l1=result.facts["settings"]["l1"])
+    assert result.facts["objective"] == pytest.approx(whole.facts["objective"], rel=1e-6)
+
+
+def test_the_threshold_and_probabilities_are_useful_when_positives_are_rare():
+    problem = planted(users=6000, dense=True, most=3, bias=-6.5)
+    training = np.arange(6000) < 3000
+    result, new = problem.only(training).fit(), problem.only(~training)
+    probabilities = new.probabilities(result.model)
+    assert 0.03 < new.labels.mean() < 0.07
+    assert probabilities.mean() == pytest.approx(new.labels.mean(), rel=0.25)
+    assert f1_score(new.labels, probabilities >= result.threshold) > 0.45
+
+
+def test_one_positive_among_mostly_unlabelled_users_gets_safe_values_and_advice(caplog):
+    problem = planted(users=5000)
+    few = [np.flatnonzero(problem.labels == 1)[0], *np.flatnonzero(problem.labels == 0)[:4]]
+    result = problem.labelled_only_at(few).fit()
+    assert "label at least 9 more" in caplog.text and "safe values" in result.facts["search"]["reason"]
+    assert result.facts["converged"] and result.held_out is None
+    assert (problem.probabilities(result.model) >= result.threshold).mean() < 0.5
+
+
+def test_held_out_scores_match_scikit_learn_and_recover_the_calibration():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(3, 4, 50_000).round(1)
+    labels = (rng.random(len(scores)) < expit(0.5 * scores - 2)).astype(int)
+    exact, binned = HeldOutScores.exact(scores, labels), HeldOutScores.of(count_scores(scores, labels))
+    assert exact.auc == pytest.approx(roc_auc_score(labels, scores))
+    assert exact.aupr == pytest.approx(average_precision_score(labels, scores))
+    assert binned.auc == pytest.approx(exact.auc, abs=1e-4)
+    assert binned.calibration == pytest.approx((0.5, -2), rel=0.03)
