@@ -92,4 +92,6 @@ def flu(folder):
     from ssmil_spark.experiments.flu import read_flu
 
     data = read_flu(folder / "flu" / "data.mat")
-    return Problem(data.features, data.sizes, np.nan_to_num(data.labels, nan=UNLABELLED).astype(int))
+    return Problem(
+        data.features, data.sizes, np.nan_to_num(data.labels, nan=UNLABELLED).astype(int)
+    )

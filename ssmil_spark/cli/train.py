@@ -68,6 +68,7 @@ def _describe(model: SSMModel, console: Console) -> None:
     shown = ["l1", "l2", "nu", *(["a"] if summary.solver == "sssm" else [])]
     values = ", ".join(f"{name} {chosen[name]:.3g}" for name in shown)
     form = chosen["weighting"] + (", standardized" if chosen["standardization"] else "")
+    form += ", with guessed labels for unlabelled users" if chosen["guessed"] else ""
     console.say(f"Settings: {values}, weighting {form} ({summary.search['reason']}).")
     name = "sSSM" if summary.solver == "sssm" else "nSSM"
     console.say(f"The {name} {summary.outcome}; objective {summary.objective:,.3f}.")

@@ -37,7 +37,7 @@ from ssmil_spark.text.vocabulary import Vocabulary
 
 _THRESHOLD = params.Option("threshold", float, "flag a probability of at least this", 0.5)
 _KEYWORD = StructType().add("keyword", StringType()).add("contribution", DoubleType())
-_LEADING = "user_id probability prediction n_messages message_id text keywords created_at".split()
+_LEADING = ["user_id", "probability", "prediction", "n_messages", "message_id", "text", "keywords", "created_at"]
 
 
 class SSMModel(Model, Persistent, options=(*params.COLUMNS, params.ENCODER, _THRESHOLD)):

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,23 @@ from ssmil_spark.errors import InputError
 from ssmil_spark.solver.arrays import Floats
 from ssmil_spark.solver.bags import NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.solver.features import inverse_frequencies
-from ssmil_spark.solver.losses import Penalty
+from ssmil_spark.solver.losses import Loss, Penalty
 from ssmil_spark.solver.settings import Choice
 from ssmil_spark.solver.shard import DRAW_BITS
 from ssmil_spark.solver.workers import Workers, total
 
 # Unless ν is given or found to help, unlabelled users weigh this share of the labelled ones.
 _UNLABELLED_SHARE = 0.1
+
+
+class Sample(NamedTuple):
+    """The shares of the users that the workers work on."""
+
+    labelled: float
+    unlabelled: float
+
+
+EVERYONE = Sample(1.0, 1.0)
 
 
 class Design:
@@ -28,8 +39,9 @@ class Design:
         self.nonzeros = census["nonzeros"]
         self.keywords = slice(0, len(self.nonzeros) - embedding_width)
         self.embedding = slice(self.keywords.stop, len(self.nonzeros))
+        self.has_embedding = embedding_width > 0
         self.idf = inverse_frequencies(self.nonzeros[self.keywords], self.messages.sum())
-        self._form: tuple[str, bool, float] | None = None
+        self._form: tuple[str, bool, Sample] | None = None
         self._variances: Floats | None = None
 
     def require_both_classes(self) -> None:
@@ -71,9 +83,9 @@ class Design:
             offsets[self.keywords] = 0.0
         return offsets
 
-    def apply(self, choice: Choice, share: float = 1.0) -> None:
-        """Have the workers put this share of the users into the choice's form."""
-        form = choice.weighting, choice.size_term, share
+    def apply(self, choice: Choice, sample: Sample) -> None:
+        """Have the workers put these users into the choice's form."""
+        form = choice.weighting, choice.size_term, sample
         if form != self._form:
             self._form, self._variances = form, None
             self.workers.prepare(
@@ -82,8 +94,15 @@ class Design:
                 idf=self.idf,
                 offsets=self.offsets(choice.weighting),
                 size_term=choice.size_term,
-                share=share,
+                shares=np.array(sample),
             )
+
+    def loss(self, choice: Choice, held_out: int = -1) -> Loss:
+        """ν is raised to make up for the unlabelled users that the sample lacks."""
+        assert self._form is not None
+        sample = self._form[-1]
+        nu = choice.nu * sample.labelled / sample.unlabelled
+        return Loss(choice.a, choice.b, nu, held_out, choice.guessed)
 
     def penalty(self, choice: Choice) -> Penalty:
         """Scaling a column is the same as scaling its penalty, so the data stays as it is."""
@@ -91,7 +110,7 @@ class Design:
         if choice.standardization:
             deviations = np.sqrt(self._keyword_variances())
             units[self.keywords] = np.where(deviations > 0, deviations, 1.0)
-        if self.embedding.stop > self.embedding.start:
+        if self.has_embedding:
             units[self.embedding] = 1 / (choice.encoder_weight * math.sqrt(self.spread(choice)))
         return Penalty.of(choice.l1, choice.l2, units)
 
@@ -101,6 +120,12 @@ class Design:
         return (
             float(np.count_nonzero(variances) if choice.standardization else variances.sum()) or 1.0
         )
+
+    @property
+    def evenly_scaled(self) -> bool:
+        """Whether the variance is spread over many columns, and not held by a few."""
+        variances = self._keyword_variances()
+        return bool(4 * variances.sum() ** 2 > np.count_nonzero(variances) * variances @ variances)
 
     def deal_folds(self, folds: int, seed: int) -> None:
         """Stratified folds of labelled users, the same at any partitioning."""

@@ -1,7 +1,7 @@
 """A whole fit: choose the open values, solve, and describe the result."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from ssmil_spark.solver import nssm, sssm
 from ssmil_spark.solver.arrays import Floats
 from ssmil_spark.solver.design import Design
 from ssmil_spark.solver.linear import LinearModel, Pooling
-from ssmil_spark.solver.losses import Loss, Penalty
+from ssmil_spark.solver.losses import Penalty
 from ssmil_spark.solver.scores import HeldOutScores
 from ssmil_spark.solver.search import Outcome, choose
 from ssmil_spark.solver.settings import Settings
+from ssmil_spark.solver.teaching import teach
 from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import Workers
 
@@ -37,11 +38,11 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
         design.require_both_classes()
         outcome = choose(design, settings)
         choice, trace = outcome.choice, Trace()
-        design.apply(choice)
+        design.apply(choice, outcome.sample)
         penalty = design.penalty(choice)
         theta, converged = _solve(design, outcome, penalty, settings, trace)
         exact = settings.solver == "nssm"
-        loss = Loss(*((math.inf, math.inf) if exact else (choice.a, choice.b)), choice.nu)
+        loss = design.loss(replace(choice, a=math.inf, b=math.inf) if exact else choice)
         objective = nssm.objective(workers, loss, penalty, theta)
 
     scores, offsets = outcome.scores, design.offsets(choice.weighting)
@@ -74,21 +75,24 @@ def _solve(
     design: Design, outcome: Outcome, penalty: Penalty, settings: Settings, trace: Trace
 ) -> tuple[Floats, bool]:
     workers, choice, limit = design.workers, outcome.choice, settings.iteration_limit
+    loss = design.loss(choice)
     nonzeros = np.append(design.nonzeros, design.messages.sum())
     exact = nssm.ExactMaxSolver(workers, choice.nu, penalty, nonzeros, trace)
     if settings.as_printed:
         printed = settings.rho_schedule, settings.tol, limit
         if settings.solver == "nssm":
             return exact.solve_as_printed(*printed)
-        loss = Loss(choice.a, choice.b, choice.nu)
         return sssm.solve_as_printed(workers, loss, penalty, *printed, trace)
 
     theta = np.zeros(len(penalty.l1)) if outcome.start is None else outcome.start
     # From zero, unlabelled users all go to one side, so the labelled ones are fitted first.
-    stages = [0.0, choice.nu] if choice.nu and design.modest_nu else [0.0]
-    for nu in stages:
-        last = nu == stages[-1] and settings.solver == "sssm"
-        solver = sssm.SmoothSolver(workers, Loss(choice.a, choice.b, nu), theta, trace)
+    stages = [replace(loss, nu=0.0), loss] if loss.nu and design.modest_nu else [loss]
+    if loss.guessed:
+        teach(design, loss, penalty, Trace(quiet=True))
+        stages = [loss]
+    for stage in stages:
+        last = stage is loss and settings.solver == "sssm"
+        solver = sssm.SmoothSolver(workers, stage, theta, trace)
         tolerance = settings.tol * (1 if last else _ROUGH)
         left = limit - trace.iterations
         converged = solver.solve(penalty, tolerance, left if last else (left + 1) // 2)

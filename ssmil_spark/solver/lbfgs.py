@@ -7,9 +7,9 @@ from ssmil_spark.solver.arrays import Floats
 from ssmil_spark.solver.losses import Penalty
 from ssmil_spark.solver.metric import Metric
 
-MEMORY = 10
-ACCURACY = 0.02
-RHO = 0.5
+_MEMORY = 10
+# For the ADMM on the model. In the metric's coordinates, this is a ρ per column.
+_ACCURACY, _RHO = 0.02, 0.5
 
 
 class Curvature:
@@ -27,7 +27,7 @@ class Curvature:
     def add(self, step: Floats, change: Floats) -> None:
         # Positive users make the loss non-convex; such a pair would break the model.
         if step @ change > 0:
-            self._pairs = [*self._pairs[1 - MEMORY :], (step, change)]
+            self._pairs = [*self._pairs[1 - _MEMORY :], (step, change)]
 
     def propose(self, theta: Floats, gradient: Floats, penalty: Penalty, metric: Metric) -> Floats:
         """The minimiser of the model plus the penalty. `gradient` includes the L2 term."""
@@ -51,14 +51,14 @@ class Curvature:
         free = np.flatnonzero((start != 0) | (np.abs(slope) >= l1))
         w = np.vstack([s[:, free], y[:, free]]) / np.sqrt(np.tile(np.diag(products), 2))[:, None]
         middle /= np.sqrt(np.outer(*[np.tile(np.diag(products), 2)] * 2))
-        core = np.linalg.pinv((1 + RHO) * middle - w @ w.T, hermitian=True)
+        core = np.linalg.pinv((1 + _RHO) * middle - w @ w.T, hermitian=True)
         start[free] = admm.minimise_model(
-            lambda x: (x + (core @ (w @ x)) @ w) / (1 + RHO),
-            RHO,
+            lambda x: (x + (core @ (w @ x)) @ w) / (1 + _RHO),
+            _RHO,
             slope[free],
             start[free],
             l1[free],
-            ACCURACY,
+            _ACCURACY,
         )
         return metric.point_out(start, theta)
 

@@ -24,6 +24,7 @@ class Loss:
     b: float
     nu: float = 0.0
     held_out: int = -1  # the fold that is left out, if any
+    guessed: bool = False  # unlabelled users count with the labels that `teaching` guessed
 
 
 class Terms(NamedTuple):

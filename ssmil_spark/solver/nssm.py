@@ -11,13 +11,13 @@ from ssmil_spark.solver.least_squares import LeastSquaresStep
 from ssmil_spark.solver.losses import Loss, Penalty
 from ssmil_spark.solver.sssm import SmoothSolver
 from ssmil_spark.solver.trace import Trace
-from ssmil_spark.solver.workers import Workers, total
+from ssmil_spark.solver.workers import Workers, sparse_form, total
 
 # A and B of the sSSM fits that lead up to the maximum.
-SHARPNESS = (10.0, 30.0, 100.0)
-RHO = 0.25
-LOOSE = 10
-TIGHT = 0.5
+_SHARPNESS = (30.0, 100.0)
+_RHO = 0.25
+# Multiples of the tolerance: for those fits, for a round's r and s, and for a round's gain.
+_LOOSE, _TIGHT, _NO_GAIN = 10, 0.5, 0.05
 
 
 class ExactMaxSolver:
@@ -31,21 +31,21 @@ class ExactMaxSolver:
     def solve(self, theta: Floats, tolerance: float, max_iterations: int) -> tuple[Floats, bool]:
         """From an sSSM fit, sharpen A and B, then run convex rounds while they pay."""
         limit = self._trace.iterations + max_iterations
-        for sharpness in SHARPNESS[1:]:
+        for sharpness in _SHARPNESS:
             loss = Loss(sharpness, sharpness, self._nu)
             smooth = SmoothSolver(self._workers, loss, theta, self._trace)
-            smooth.solve(self._penalty, LOOSE * tolerance, (limit - self._trace.iterations) // 4)
+            smooth.solve(self._penalty, _LOOSE * tolerance, (limit - self._trace.iterations) // 4)
             theta = smooth.theta
         objective = self._objective(theta)
-        enough = TIGHT * tolerance * math.sqrt(max(objective, 1.0))
+        enough = _TIGHT * tolerance * math.sqrt(max(objective, 1.0))
         while True:
             candidate, converged = self._iterate(
-                theta, lambda *_: RHO, enough, limit, warm_a=SHARPNESS[-1]
+                theta, lambda *_: _RHO, enough, limit, warm_a=_SHARPNESS[-1]
             )
             gain = objective - self._objective(candidate)
             if gain > 0:
                 theta, objective = candidate, objective - gain
-            if not converged or gain <= 0.05 * tolerance * max(objective, 1.0):
+            if not converged or gain <= _NO_GAIN * tolerance * max(objective, 1.0):
                 return theta, converged
 
     def solve_as_printed(
@@ -86,13 +86,9 @@ class ExactMaxSolver:
         self, theta: Floats, rho: float, warm_a: float
     ) -> tuple[LeastSquaresStep, Floats, Floats]:
         """Start a round: its β-step, with Xᵀ(S − Xθ) and Xᵀv₂ over that step's columns."""
-        used = np.flatnonzero(theta)
         self._trace.passes += 1
-        pulls = total(
-            self._workers.ask(
-                "begin_round", values=theta[used], columns=used, nu=self._nu, rho=rho, warm_a=warm_a
-            )
-        )
+        request = {"nu": self._nu, "rho": rho, "warm_a": warm_a, **sparse_form(theta)}
+        pulls = total(self._workers.ask("begin_round", **request))
         # A held round frees the columns in use, and those that the duals nearly pull in.
         wanted = (theta != 0) | (rho * np.abs(pulls["v2"]) >= 0.7 * self._penalty.l1) | (not warm_a)
         columns = np.flatnonzero(wanted)
@@ -109,8 +105,5 @@ class ExactMaxSolver:
 
 
 def objective(workers: Workers, loss: Loss, penalty: Penalty, theta: Floats) -> float:
-    used = np.flatnonzero(theta)
-    replies = workers.ask(
-        "evaluate", values=theta[used], columns=used, curvature=False, **asdict(loss)
-    )
+    replies = workers.ask("evaluate", curvature=False, **sparse_form(theta), **asdict(loss))
     return float(total(replies)["loss"]) + penalty.value(theta)

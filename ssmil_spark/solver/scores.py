@@ -15,10 +15,14 @@ _REACH = 6.0
 _CENTRES = np.sinh((np.arange(BINS) + 0.5) * (2 * _REACH / BINS) - _REACH)
 
 
+def bins_of(scores: Floats) -> Ints:
+    bins = (np.arcsinh(scores) + _REACH) * (BINS / (2 * _REACH))
+    return np.asarray(np.clip(bins, 0, BINS - 1), dtype=int)
+
+
 def count_scores(scores: Floats, labels: Ints) -> Ints:
     """The negative users' histogram, followed by the positive users'."""
-    bins = np.clip((np.arcsinh(scores) + _REACH) * (BINS / (2 * _REACH)), 0, BINS - 1)
-    return np.bincount(bins.astype(int) + BINS * labels.astype(int), minlength=2 * BINS)
+    return np.bincount(bins_of(scores) + BINS * labels.astype(int), minlength=2 * BINS)
 
 
 @dataclass(frozen=True)

@@ -10,29 +10,31 @@ import numpy as np
 
 from ssmil_spark.solver.arrays import Floats
 from ssmil_spark.solver.bags import POSITIVE, UNLABELLED
-from ssmil_spark.solver.design import Design
+from ssmil_spark.solver.design import EVERYONE, Design, Sample
 from ssmil_spark.solver.scores import HeldOutScores
 from ssmil_spark.solver.settings import PAPER_SHARPNESS, Choice, Settings
-from ssmil_spark.solver.validation import FOLDS, TIE, Trial, Validation
+from ssmil_spark.solver.validation import FOLDS, Trial, Validation
 
 log = logging.getLogger(__name__)
 
-LEAST_PER_CLASS = 2 * FOLDS
-# Below the first, pooling is all but a mean, and the top message no longer decides.
-_SHARPNESSES = (0.5, 2.0, PAPER_SHARPNESS)
-_ENCODER_WEIGHT = 0.5
-_L2_PER_SPREAD = 0.1
-_STEP = 3.0
-_MOST_STEPS = 7
-# Unlabelled users must win by this share of the loss, or chance alone would often let them in.
-_UNLABELLED_MARGIN = 0.02
+_LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
+_FIRST_SHARPNESS = 2.0
+# Any softer, pooling is all but a mean, and the top message no longer decides.
+_SOFTEST = 0.5
+_ENCODER_WEIGHT = 0.5
+_L2_PER_SPREAD = 0.05
+_STEP = 3.0
+_MOST_STEPS = 6
+# The total weight of the unlabelled users when they are guessed, as a multiple of the labelled.
+_GUESSED_WEIGHT = 2.0
 
 
 @dataclass(frozen=True)
 class Outcome:
     choice: Choice
     reason: str
+    sample: Sample = EVERYONE  # for the final fit
     start: Floats | None = None
     scores: HeldOutScores | None = None
     passes: int = 0
@@ -41,39 +43,59 @@ class Outcome:
 
 def choose(design: Design, settings: Settings) -> Outcome:
     rarer = int(design.users[:UNLABELLED].min())
-    if rarer < LEAST_PER_CLASS:
+    if rarer < _LEAST_PER_CLASS:
         kind = "positive" if rarer == design.users[POSITIVE] else "negative"
         shortage = (
             f"only {rarer} labelled {'user is' if rarer == 1 else 'users are'} {kind}: label at "
-            f"least {LEAST_PER_CLASS - rarer} more, so that the model can be tuned and tested"
+            f"least {_LEAST_PER_CLASS - rarer} more, so that the model can be tuned and tested"
         )
         log.warning("%s", shortage)
     if settings.l1 is not None:
         return Outcome(_as_given(design, settings), "l1 was given, so there was no search")
-    if rarer < LEAST_PER_CLASS:
-        return Outcome(_safe(design, settings), f"safe values, without a search: {shortage}")
 
-    labelled_messages = design.messages[:UNLABELLED].sum()
-    share = min(
-        1.0, max(settings.search_messages / labelled_messages, _LEAST_SAMPLED_PER_CLASS / rarer)
+    wanted = settings.search_messages
+    sample = Sample(
+        min(
+            1.0, max(wanted / design.messages[:UNLABELLED].sum(), _LEAST_SAMPLED_PER_CLASS / rarer)
+        ),
+        min(1.0, wanted / max(design.messages[UNLABELLED], 1)),
     )
-    validation = Validation(design, settings, share)
+    if rarer < _LEAST_PER_CLASS:
+        safe = _first_guess(design, settings, _forms(design, settings, sample)[0], sample)
+        safe = replace(safe, nu=settings.nu or 0.0)
+        return Outcome(safe, f"safe values, without a search: {shortage}", _final(safe, sample))
+    return _search(design, settings, sample)
+
+
+def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
+    validation = Validation(design, settings, sample)
     if settings.l1_grid:
         for l1 in sorted(settings.l1_grid, reverse=True):
-            validation.loss(replace(_as_given(design, settings), l1=l1, nu=0.0))
-        winner = validation.best
+            validation.trial(replace(_as_given(design, settings), l1=l1, nu=0.0))
     else:
-        _explore(validation, design, settings, share)
-        winner = validation.sparsest_of_the_best
-    winner = _with_unlabelled(validation, winner, design, settings)
-    sample = f" on {share:.0%} of the users" if share < 1 else ""
+        _explore(validation, design, settings, sample)
+    _try_unlabelled(validation, design, settings)
+
+    winner = validation.leader
+    where = f" on {sample.labelled:.0%} of the users" if sample.labelled < 1 else ""
     reason = (
-        f"of {len(validation.trials)} candidates in {FOLDS}-fold cross-validation{sample}, this "
-        f"has a log loss of {winner.loss:.4f}"
-    ) + ("" if settings.l1_grid else f", and is the sparsest within {TIE:.1%} of the lowest")
-    trials = [_described(trial) for trial in validation.trials.values()]
-    start = np.mean(winner.thetas, axis=0)
-    return Outcome(winner.choice, reason, start, winner.scores, validation.trace.passes, trials)
+        f"of {len(validation.trials)} candidates in {FOLDS}-fold cross-validation{where}, none had "
+        f"a log loss clearly below this one's {winner.loss:.4f}"
+    )
+    return Outcome(
+        winner.choice,
+        reason,
+        _final(winner.choice, sample),
+        np.mean(winner.thetas, axis=0),
+        winner.scores,
+        validation.trace.passes,
+        [_described(trial) for trial in validation.trials.values()],
+    )
+
+
+def _final(choice: Choice, sample: Sample) -> Sample:
+    """The final fit takes all labelled users, and all others too if the paper's term is on."""
+    return EVERYONE if choice.nu and not choice.guessed else Sample(1.0, sample.unlabelled)
 
 
 def _as_given(design: Design, settings: Settings) -> Choice:
@@ -90,13 +112,16 @@ def _as_given(design: Design, settings: Settings) -> Choice:
     )
 
 
-def _forms(design: Design, settings: Settings) -> list[Choice]:
+def _forms(design: Design, settings: Settings, sample: Sample) -> list[Choice]:
     """The weightings worth trying on this kind of data, the safest first."""
     kind = design.value_kind
     weightings = ["counts"] if kind == "numbers" else ["tfidf", "pivoted", "presence"]
     weightings += ["counts"] if kind == "counts" else []
-    scalings = [True, False] if kind == "numbers" else [False]
-    sharpness = PAPER_SHARPNESS if settings.solver == "nssm" else _SHARPNESSES[1]
+    scalings = [False]
+    if kind == "numbers":  # standardizing inflates nearly constant columns, so it must be needed
+        design.apply(replace(_as_given(design, settings), weighting="counts"), sample)
+        scalings = [False, True] if design.evenly_scaled else [True, False]
+    sharpness = PAPER_SHARPNESS if settings.solver == "nssm" else _FIRST_SHARPNESS
     base = replace(_as_given(design, settings), nu=0.0, a=settings.a or sharpness)
     return [
         replace(base, weighting=weighting, standardization=standardization)
@@ -107,76 +132,76 @@ def _forms(design: Design, settings: Settings) -> list[Choice]:
     ]
 
 
-def _with_usual_l2(design: Design, settings: Settings, form: Choice, share: float) -> Choice:
-    design.apply(form, share)
-    return replace(form, l2=_L2_PER_SPREAD * design.spread(form)) if settings.l2 is None else form
+def _first_guess(design: Design, settings: Settings, form: Choice, sample: Sample) -> Choice:
+    """`form` with a penalty that suits the scale of its features."""
+    design.apply(form, sample)
+    l2 = _L2_PER_SPREAD * design.spread(form)
+    if settings.l2 is None:
+        return replace(form, l2=l2)
+    return form if form.l2 else replace(form, l1=math.sqrt(l2))
 
 
-def _safe(design: Design, settings: Settings) -> Choice:
-    choice = _with_usual_l2(design, settings, _forms(design, settings)[0], 1.0)
-    # Without any penalty, a few labels would be separated by unbounded weights.
-    return replace(choice, l1=0.0 if choice.l2 else 0.1, nu=settings.nu or 0.0)
+def _explore(validation: Validation, design: Design, settings: Settings, sample: Sample) -> None:
+    """One value at a time: the pooling, the form and the encoder's weight, each with its λ₂; then λ."""
 
-
-def _explore(validation: Validation, design: Design, settings: Settings, share: float) -> None:
-    """One value at a time: the form, A, the encoder's weight and λ, each with its own λ₂."""
-
-    def tune_l2(choice: Choice) -> None:
-        validation.loss(choice)
+    def tune_penalty(choice: Choice) -> None:
         if settings.l2 is None:
             _walk(validation, lambda k: replace(choice, l2=choice.l2 / _STEP**k))
-        elif choice.l1:
+        else:  # with no L1 term either, these are all one candidate
             _walk(validation, lambda k: replace(choice, l1=choice.l1 / _STEP**k))
 
-    size_term = settings.size_term is not False and design.messages.sum() > design.users.sum()
-    for form in _forms(design, settings):
-        form = _with_usual_l2(design, settings, replace(form, size_term=bool(size_term)), share)
-        tune_l2(form if form.l2 else replace(form, l1=1.0))
-    if (
-        settings.a is None
-        and settings.solver == "sssm"
-        and design.messages.sum() > design.users.sum()
-    ):
-        leader = validation.best.choice
-        for a in _SHARPNESSES:
-            tune_l2(replace(leader, a=a))
-    if design.embedding.stop > design.embedding.start:
-        leader = validation.best.choice
+    first, *other_forms = _forms(design, settings, sample)
+    tune_penalty(_first_guess(design, settings, first, sample))
+    if design.messages.sum() > design.users.sum():
+        # A softer maximum grows with the number of messages, which the size term can undo.
+        sized = replace(validation.leader.choice, size_term=settings.size_term is not False)
+        free = settings.a is None and settings.solver == "sssm"
+        for a in (_SOFTEST, PAPER_SHARPNESS) if free else (sized.a,):
+            tune_penalty(replace(sized, a=a))
+    for form in other_forms:
+        pooling = {"a": validation.leader.choice.a, "size_term": validation.leader.choice.size_term}
+        tune_penalty(_first_guess(design, settings, replace(form, **pooling), sample))
+    if design.has_embedding:
+        leader = validation.leader.choice
         _walk(validation, lambda k: replace(leader, encoder_weight=_ENCODER_WEIGHT * 2.0**k))
-        tune_l2(validation.best.choice)
-    if (leader := validation.best.choice).l2:
+        tune_penalty(validation.leader.choice)
+    if (leader := validation.leader.choice).l2:
         # λ is matched to λ₂ as the widths of their priors are, and takes over some of its work.
         sparse = replace(leader, l2=leader.l2 / _STEP) if settings.l2 is None else leader
-        _walk(validation, lambda k: replace(sparse, l1=math.sqrt(leader.l2) / _STEP**k))
-        if validation.best.choice.l1 and settings.l2 is None:
-            tune_l2(validation.best.choice)
+        previous = math.inf
+        for k in range(-1, _MOST_STEPS):
+            trial = validation.trial(replace(sparse, l1=math.sqrt(leader.l2) * _STEP**k))
+            if trial is not validation.leader and not validation.clearly_below(
+                trial.loss, previous
+            ):
+                break
+            previous = trial.loss
+        if validation.leader.choice.l1:
+            tune_penalty(validation.leader.choice)
 
 
 def _walk(validation: Validation, candidate: Callable[[int], Choice]) -> None:
-    """From candidate 0, step in whichever direction lowers the loss, for as long as it does."""
+    """From candidate 0, step in whichever direction lowers the loss, while it clearly does."""
     for direction in (1, -1):
-        steps, loss = 0, validation.loss(candidate(0))
+        steps, loss = 0, validation.trial(candidate(0)).loss
         while steps < _MOST_STEPS:
-            previous, loss = loss, validation.loss(candidate(direction * (steps + 1)))
-            if loss > previous * (1 - TIE / 3):
+            previous, loss = loss, validation.trial(candidate(direction * (steps + 1))).loss
+            if not validation.clearly_below(loss, previous):
                 break
             steps += 1
-        if steps:
+        if loss < validation.trial(candidate(0)).loss:
             return
 
 
-def _with_unlabelled(
-    validation: Validation, winner: Trial, design: Design, settings: Settings
-) -> Trial:
-    if settings.nu == 0 or not design.users[UNLABELLED]:
-        return replace(winner, choice=replace(winner.choice, nu=settings.nu or 0.0))
-    for nu in [settings.nu] if settings.nu else [design.modest_nu, _STEP * design.modest_nu]:
-        choice = replace(winner.choice, nu=nu)
-        trial = validation.trials[choice] = validation.run(choice, winner, bool(settings.nu))
-        if not settings.nu and trial.loss > (1 - _UNLABELLED_MARGIN) * winner.loss:
-            break
-        winner = trial
-    return winner
+def _try_unlabelled(validation: Validation, design: Design, settings: Settings) -> None:
+    leader, unlabelled = validation.leader.choice, int(design.users[UNLABELLED])
+    if settings.nu:
+        validation.trial(replace(leader, nu=settings.nu), imposed=True)
+    elif settings.nu is None and unlabelled:
+        validation.trial(replace(leader, nu=design.modest_nu))
+        if settings.solver == "sssm" and not settings.l1_grid and unlabelled > design.labelled:
+            nu = min(1.0, _GUESSED_WEIGHT * design.labelled / unlabelled)
+            validation.trial(replace(leader, nu=nu, guessed=True))
 
 
 def _described(trial: Trial) -> dict[str, Any]:

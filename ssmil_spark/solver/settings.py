@@ -68,3 +68,4 @@ class Choice:
     nu: float
     a: float
     b: float
+    guessed: bool = False  # unlabelled users count with a teacher's guesses as their labels

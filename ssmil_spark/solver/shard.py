@@ -12,10 +12,10 @@ from scipy import sparse
 
 from ssmil_spark.solver import features as matrices
 from ssmil_spark.solver.arrays import Floats, Hashes, Ints, mix
-from ssmil_spark.solver.bags import UNLABELLED, Bags
+from ssmil_spark.solver.bags import NEGATIVE, POSITIVE, UNLABELLED, Bags
 from ssmil_spark.solver.features import Features, Keep, in_memory
 from ssmil_spark.solver.losses import labelled_terms, pool, unlabelled_terms
-from ssmil_spark.solver.scores import BINS, count_scores
+from ssmil_spark.solver.scores import BINS, bins_of, count_scores
 from ssmil_spark.solver.splitting import Splitting
 from ssmil_spark.solver.workers import Message
 
@@ -30,6 +30,7 @@ class Shard:
         self._blocks = self._given
         self._fold_rule: tuple[int, Ints] | None = None
         self._folds: dict[int, Ints] = {}
+        self._guesses: dict[int, Ints] = {}
         self._splittings: list[Splitting] | None = None
 
     def census(self) -> Message:
@@ -58,13 +59,15 @@ class Shard:
         return {"lowest": np.min([np.full(len(columns), np.inf), *least], axis=0)}
 
     def weigh(
-        self, weighting: str, idf: Floats, offsets: Floats, size_term: bool, share: float
+        self, weighting: str, idf: Floats, offsets: Floats, size_term: bool, shares: Floats
     ) -> Message:
-        """From now on, work on this share of the users, with features in this form."""
+        """From now on, work on these shares of the labelled and unlabelled users, with features in this form."""
         self._width = self._given_width + size_term
         self._blocks, self._folds, self._splittings = [], {}, None
         for bags in self._given:
-            sampled = (mix(~bags.keys) >> np.uint64(11)) < share * 2.0**53
+            sampled = (mix(~bags.keys) >> np.uint64(11)) < shares[
+                0 if bags.labelled else 1
+            ] * 2.0**53
             if not sampled.any():
                 continue
             sample = bags.select(sampled)
@@ -106,6 +109,7 @@ class Shard:
         curvature: bool,
         columns: Ints | None = None,
         full_reply: bool = False,
+        guessed: bool = False,
     ) -> Message:
         """One pass: the loss, its gradient and, if asked, the moments of its curvature."""
         theta = self._expand(values, columns)
@@ -113,13 +117,16 @@ class Shard:
         for bags, weight in self._weighted_blocks(nu):
             users = bags.users
             pooled, shares, totals = pool(bags.features.scores(theta), users, a)
+            weights = np.full(len(users), weight, dtype=float)
             if bags.labelled:
                 terms = labelled_terms(pooled, bags.labels)
+                if held_out >= 0:
+                    weights *= self._folds_of(bags) != held_out
+            elif guessed:
+                terms = labelled_terms(pooled, self._guesses[id(bags)])
+                weights *= self._guesses[id(bags)] != UNLABELLED
             else:
                 terms = unlabelled_terms(pooled, b)
-            weights = np.full(len(users), weight, dtype=float)
-            if held_out >= 0 and bags.labelled:
-                weights *= self._folds_of(bags) != held_out
             loss += weights @ terms.value
             weights /= totals
             sums[0] += bags.features.totals(shares * users.spread(weights * terms.slope))
@@ -138,6 +145,20 @@ class Shard:
             held_out = self._folds_of(bags) == fold
             counts += count_scores(pooled[held_out], bags.labels[held_out])
         return {"counts": counts}
+
+    def unlabelled_scores(self, values: Floats, columns: Ints, a: float) -> Message:
+        counts = np.zeros(BINS, dtype=np.int64)
+        for _, bins in self._unlabelled_bins(self._expand(values, columns), a):
+            counts += np.bincount(bins, minlength=BINS)
+        return {"counts": counts}
+
+    def guess(self, values: Floats, columns: Ints, a: float, low: int, high: int) -> Message:
+        """Guess negative below the score bin `low`, and positive from the bin `high` up."""
+        self._guesses = {
+            id(bags): np.select([bins < low, bins >= high], [NEGATIVE, POSITIVE], UNLABELLED)
+            for bags, bins in self._unlabelled_bins(self._expand(values, columns), a)
+        }
+        return {}
 
     def gram(self, head: Ints, tail: Ints, nu: float) -> Message:
         """XᵀX and Xᵀ1 over the `head` columns, and the diagonal |X|ᵀ|X|1 over the `tail`."""
@@ -195,6 +216,11 @@ class Shard:
         for bags in self._blocks:
             if bags.labelled or nu > 0:
                 yield bags, 1.0 if bags.labelled else nu
+
+    def _unlabelled_bins(self, theta: Floats, a: float) -> Iterator[tuple[Bags, Ints]]:
+        for bags in self._blocks:
+            if not bags.labelled:
+                yield bags, bins_of(pool(bags.features.scores(theta), bags.users, a)[0])
 
     def _folds_of(self, bags: Bags) -> Ints:
         if id(bags) not in self._folds:

@@ -13,9 +13,10 @@ from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import Workers, total
 
 # Up to this many columns are all in play. Past it, passes carry a working set only.
-NARROW = 4096
+_NARROW = 4096
 _BACKTRACKS = 30
-REFRESH = 0.02
+# The curvature costs two more products, so it waits until the objective fell by this share.
+_REFRESH = 0.02
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class SmoothSolver:
     def solve(self, penalty: Penalty, tolerance: float, max_iterations: int) -> bool:
         """Move to the minimum. False if the iterations ran out, or no step helped."""
         limit = self._trace.iterations + max_iterations
-        if self._width <= NARROW or not penalty.l1.any():
+        if self._width <= _NARROW or not penalty.l1.any():
             self._widen()
             return self._descend(penalty, tolerance, limit)
         while True:
@@ -73,9 +74,8 @@ class SmoothSolver:
         while (residual := self._residual(self._violations(penalty), penalty)) > tolerance:
             if self._trace.iterations >= limit:
                 return False
-            # The curvature costs two more products, and hardly moves once the loss settles.
             objective = self._objective(self._point, penalty)
-            refresh = refreshed_at - objective > REFRESH * objective
+            refresh = refreshed_at - objective > _REFRESH * objective
             refreshed_at = objective if refresh else refreshed_at
             if not self._step(penalty, refresh):
                 if not self._curvature:
@@ -132,7 +132,7 @@ class SmoothSolver:
         here = self._point
         chosen = (here.theta != 0) | (penalty.l1 == 0) & (violations != 0)
         candidates = np.flatnonzero(~chosen & (np.abs(here.gradient) > 0.8 * penalty.l1))
-        room = max(NARROW, 2 * np.count_nonzero(chosen))
+        room = max(_NARROW, 2 * np.count_nonzero(chosen))
         chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
         chosen[-1] = True
         self._columns = working = np.flatnonzero(chosen)

@@ -3,24 +3,30 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
-from ssmil_spark.solver.arrays import Floats
-from ssmil_spark.solver.design import Design
-from ssmil_spark.solver.losses import Loss
-from ssmil_spark.solver.scores import HeldOutScores
+from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.design import Design, Sample
+from ssmil_spark.solver.scores import BINS, HeldOutScores
 from ssmil_spark.solver.settings import Choice, Settings
 from ssmil_spark.solver.sssm import SmoothSolver
+from ssmil_spark.solver.teaching import teach
 from ssmil_spark.solver.trace import Trace
-from ssmil_spark.solver.workers import total
+from ssmil_spark.solver.workers import sparse_form, total
 
 log = logging.getLogger(__name__)
 
 FOLDS = 5
-# Losses within this share of the lowest count as equal.
-TIE = 0.003
-# After each fold, a candidate is dropped if its loss is this much above the best one's.
+# The leader gives way only to a log loss that is lower by this much, summed over the users, and
+# by this share. With few labels, that keeps the first and safest candidates from losing to noise.
+_CLEAR_GAIN = 2.0
+_CLEAR_SHARE = 0.001
+# A sparser candidate takes the lead if its loss is within this share of the lowest, and
+# there are enough users to tell.
+_TIE = 0.003
+# After each fold, a candidate is dropped if its loss is this share above the leader's.
 _DROP_ABOVE = (0.25, 0.08, 0.04, 0.02, math.inf)
 _ITERATIONS = 60
 
@@ -31,80 +37,91 @@ class Trial:
     losses: list[float]  # calibrated log loss over the first 1, 2, ... folds
     loss: float  # over all folds; for a dropped candidate, an estimate
     scores: HeldOutScores
-    thetas: list[Floats]  # one per fold; given up once the trial cannot win
+    thetas: list[Floats]  # one per fold, kept for the leader only
     nonzeros: int
-
-    @property
-    def complete(self) -> bool:
-        return len(self.losses) == FOLDS
 
 
 class Validation:
-    def __init__(self, design: Design, settings: Settings, share: float) -> None:
-        self._design, self._share = design, share
+    leader: Trial
+
+    def __init__(self, design: Design, settings: Settings, sample: Sample) -> None:
+        self._design, self._sample = design, sample
         self._exact_max = settings.solver == "nssm"
+        self._users = sample.labelled * design.labelled
+        self._by_loss_alone = bool(settings.l1_grid)
         # Held-out scores need far less precision than a final fit.
-        self._tolerance = max(settings.tol, min(5e-3, (share * design.labelled) ** -0.5))
+        self._tolerance = max(settings.tol, min(5e-3, self._users**-0.5))
         self._solvers: dict[int, tuple[Choice, SmoothSolver]] = {}
+        self._lowest_leader = math.inf
         self.trace = Trace(quiet=True)
         self.trials: dict[Choice, Trial] = {}
         design.deal_folds(FOLDS, settings.seed)
 
-    @property
-    def best(self) -> Trial:
-        return min((t for t in self.trials.values() if t.complete), key=lambda trial: trial.loss)
+    def clearly_below(self, loss: float, other: float) -> bool:
+        share = 0.0 if self._by_loss_alone else _CLEAR_SHARE
+        return loss < other - max(_CLEAR_GAIN / self._users, share * other)
 
-    @property
-    def sparsest_of_the_best(self) -> Trial:
-        tied = (t for t in self.trials.values() if t.complete and t.thetas)
-        return min(tied, key=lambda trial: (trial.nonzeros, trial.loss))
-
-    def loss(self, choice: Choice) -> float:
+    def trial(self, choice: Choice, imposed: bool = False) -> Trial:
+        """Cross-validate `choice`, once. It leads if it is better, or `imposed`."""
         if choice not in self.trials:
-            self.trials[choice] = self.run(choice, self.best if self.trials else None)
-            for trial in self.trials.values():
-                if not trial.complete or trial.loss > (1 + TIE) * self.best.loss:
-                    trial.thetas = []
-        return self.trials[choice].loss
+            leader = self.leader if self.trials else None
+            self.trials[choice] = loser = trial = self._run(choice, leader, imposed)
+            if leader is None or imposed or self._beats(trial, leader):
+                self.leader, self._lowest_leader = trial, min(self._lowest_leader, trial.loss)
+                loser = leader or replace(trial)
+            loser.thetas = []
+        return self.trials[choice]
 
-    def run(self, choice: Choice, leader: Trial | None, to_the_end: bool = False) -> Trial:
+    def _beats(self, trial: Trial, leader: Trial) -> bool:
+        sparser = trial.choice.l1 > leader.choice.l1 and trial.nonzeros < leader.nonzeros
+        tied = trial.loss + 1 / self._users <= (1 + _TIE) * self._lowest_leader
+        # A model without keywords could show no evidence, however well it ranks.
+        usable = len(trial.losses) == FOLDS and trial.nonzeros > 0
+        return usable and (self.clearly_below(trial.loss, leader.loss) or (sparser and tied))
+
+    def _run(self, choice: Choice, leader: Trial | None, to_the_end: bool) -> Trial:
         log.info("searching: candidate %d, pass %d", len(self.trials) + 1, self.trace.passes)
-        self._design.apply(choice, self._share)
+        self._design.apply(choice, self._sample)
         penalty = self._design.penalty(choice)
-        counts, losses, thetas = 0, [], []
+        counts, losses, thetas = np.zeros(2 * BINS, dtype=int), [], []
         for fold in range(FOLDS):
+            if choice.guessed:
+                teach(self._design, self._design.loss(choice, fold), penalty, self.trace)
             solver = self._solver(choice, fold, leader, len(penalty.l1))
             solver.solve(penalty, self._tolerance, _ITERATIONS)
             thetas.append(solver.theta)
-            counts = counts + self._held_out(solver.theta, choice, fold)
-            scores = HeldOutScores.of(np.asarray(counts))
+            counts += self._held_out(solver.theta, choice, fold)
+            scores = HeldOutScores.of(counts)
             losses.append(scores.log_loss)
-            loss = losses[-1] if leader is None else leader.loss * losses[-1] / leader.losses[fold]
-            if leader and not to_the_end and loss > (1 + _DROP_ABOVE[fold]) * leader.loss:
+            # A few users' scores are too noisy to drop a candidate on.
+            noise = 20 / (scores.positives + scores.negatives).sum()
+            ratio = losses[-1] / leader.losses[fold] if leader else 1.0
+            if not to_the_end and ratio > 1 + _DROP_ABOVE[fold] + noise:
                 break
-        nonzeros = round(np.mean([np.count_nonzero(theta[:-1]) for theta in thetas]))
+        loss = leader.loss * ratio if leader else losses[-1]
+        nonzeros = round(
+            np.mean([np.count_nonzero(theta[self._design.keywords]) for theta in thetas])
+        )
         return Trial(choice, losses, loss, scores, thetas, nonzeros)
 
     def _solver(self, choice: Choice, fold: int, leader: Trial | None, width: int) -> SmoothSolver:
         """Along a path of penalties the loss stays the same, so a fold keeps its solver."""
         unpenalised = replace(choice, l1=0.0, l2=0.0, encoder_weight=0.0)
-        if fold not in self._solvers or self._solvers[fold][0] != unpenalised:
-            start = np.zeros(width)
-            if leader and _same_form(leader.choice, choice):
-                start = leader.thetas[fold]
-            loss = Loss(choice.a, choice.b, choice.nu, fold)
+        if choice.guessed or fold not in self._solvers or self._solvers[fold][0] != unpenalised:
+            warm = leader is not None and _same_form(leader.choice, choice)
+            start = leader.thetas[fold] if leader and warm else np.zeros(width)
+            loss = self._design.loss(choice, fold)
             solver = SmoothSolver(self._design.workers, loss, start, self.trace)
             self._solvers[fold] = unpenalised, solver
         return self._solvers[fold][1]
 
-    def _held_out(self, theta: Floats, choice: Choice, fold: int) -> Floats:
-        used, a = np.flatnonzero(theta), math.inf if self._exact_max else choice.a
+    def _held_out(self, theta: Floats, choice: Choice, fold: int) -> Ints:
         self.trace.passes += 1
-        replies = self._design.workers.ask(
-            "held_out_scores", values=theta[used], columns=used, a=a, fold=fold
-        )
+        a = math.inf if self._exact_max else choice.a
+        replies = self._design.workers.ask("held_out_scores", a=a, fold=fold, **sparse_form(theta))
         return np.asarray(total(replies)["counts"])
 
 
 def _same_form(one: Choice, other: Choice) -> bool:
-    return (one.weighting, one.standardization) == (other.weighting, other.standardization)
+    form = attrgetter("weighting", "standardization", "size_term")
+    return bool(form(one) == form(other))

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
+from ssmil_spark.solver.arrays import Floats
+
 # Named numbers, short strings and one-dimensional arrays.
 Message = dict[str, Any]
 
@@ -25,6 +29,12 @@ class LocalWorkers:
         return [getattr(shard, method)(**arguments) for shard in self._shards]
 
     prepare = ask
+
+
+def sparse_form(theta: Floats) -> Message:
+    """θ as the `values` and `columns` of a request."""
+    used = np.flatnonzero(theta)
+    return {"values": theta[used], "columns": used}
 
 
 def total(replies: Sequence[Message]) -> Message:

@@ -64,7 +64,9 @@ def test_the_answer_is_a_local_minimum_of_the_stated_objective(solver, most, unl
 def test_the_printed_algorithms_reach_the_optimum_of_a_convex_case(solver, schedule):
     problem = planted(users=120, width=5, most=1, bias=-1)
     printed = problem.fit(solver=solver, l1=1, as_printed=True, rho_schedule=schedule, max_iter=400)
-    assert printed.facts["objective"] == pytest.approx(problem.fit(l1=1).facts["objective"], rel=1e-4)
+    assert printed.facts["objective"] == pytest.approx(
+        problem.fit(l1=1).facts["objective"], rel=1e-4
+    )
     first, last = printed.facts["history"][0], printed.facts["history"][-1]
     assert max(last["r"], last["s"]) < max(first["r"], first["s"]) / 100
 
@@ -164,7 +166,9 @@ def test_flu_nssm_converges(real_data):
 def test_flu_unlabelled_users_do_no_harm_to_fifty_labels(real_data):
     problem, losses, flagged = flu(real_data), [], []
     for seed in range(20):
-        order = np.random.default_rng(seed).permutation(np.flatnonzero(problem.labels != UNLABELLED))
+        order = np.random.default_rng(seed).permutation(
+            np.flatnonzero(problem.labels != UNLABELLED)
+        )
         training = problem.labels == UNLABELLED
         training[order[:50]] = True
         held_out = problem.only(~training)

@@ -56,7 +56,9 @@ def test_a_grid_gives_the_plain_fit_at_its_best_penalty():
     problem = planted(users=600, width=40, most=1, bias=-1)
     result = problem.fit(l1_grid=[0.01, 3, 300])
     assert result.facts["settings"]["l1"] == 3
-    assert result.facts["objective"] == pytest.approx(problem.fit(l1=3).facts["objective"], rel=1e-6)
+    assert result.facts["objective"] == pytest.approx(
+        problem.fit(l1=3).facts["objective"], rel=1e-6
+    )
 
 
 def test_large_data_is_searched_on_a_sample_and_fitted_whole():
@@ -81,7 +83,9 @@ def test_one_positive_among_mostly_unlabelled_users_gets_safe_values_and_advice(
     problem = planted(users=5000)
     few = [np.flatnonzero(problem.labels == 1)[0], *np.flatnonzero(problem.labels == 0)[:4]]
     result = problem.labelled_only_at(few).fit()
-    assert "label at least 9 more" in caplog.text and "safe values" in result.facts["search"]["reason"]
+    assert (
+        "label at least 9 more" in caplog.text and "safe values" in result.facts["search"]["reason"]
+    )
     assert result.facts["converged"] and result.held_out is None
     assert (problem.probabilities(result.model) >= result.threshold).mean() < 0.5
 
@@ -90,7 +94,10 @@ def test_held_out_scores_match_scikit_learn_and_recover_the_calibration():
     rng = np.random.default_rng(0)
     scores = rng.normal(3, 4, 50_000).round(1)
     labels = (rng.random(len(scores)) < expit(0.5 * scores - 2)).astype(int)
-    exact, binned = HeldOutScores.exact(scores, labels), HeldOutScores.of(count_scores(scores, labels))
+    exact, binned = (
+        HeldOutScores.exact(scores, labels),
+        HeldOutScores.of(count_scores(scores, labels)),
+    )
     assert exact.auc == pytest.approx(roc_auc_score(labels, scores))
     assert exact.aupr == pytest.approx(average_precision_score(labels, scores))
     assert binned.auc == pytest.approx(exact.auc, abs=1e-4)

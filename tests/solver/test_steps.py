@@ -52,7 +52,9 @@ def test_epsilon_step_matches_a_scalar_search(centre, label, strength):
 
 
 @seeded
-@given(st.lists(st.tuples(values, st.lists(values, min_size=1, max_size=6)), min_size=1, max_size=4))
+@given(
+    st.lists(st.tuples(values, st.lists(values, min_size=1, max_size=6)), min_size=1, max_size=4)
+)
 def test_s_step_matches_brute_force(users):
     t = np.array([target for target, _ in users])
     runs = Runs(np.array([len(phi) for _, phi in users]))

@@ -18,7 +18,23 @@ from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 
 seeded = settings(derandomize=True, deadline=None, max_examples=80)
-FRAGMENTS = ["no", " ", " ", "fever", "@", "bob", ".", "\n", "'", "#", "🤒", "É", "http://", "5", "_"]
+FRAGMENTS = [
+    "no",
+    " ",
+    " ",
+    "fever",
+    "@",
+    "bob",
+    ".",
+    "\n",
+    "'",
+    "#",
+    "🤒",
+    "É",
+    "http://",
+    "5",
+    "_",
+]
 posts = st.one_of(st.text(max_size=30), st.lists(st.sampled_from(FRAGMENTS)).map("".join))
 
 
