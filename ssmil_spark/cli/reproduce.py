@@ -70,9 +70,9 @@ def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
         files = {_PAGE: page.encode(), "results.json": json.dumps(results).encode(), **figures}
         for name, content in files.items():
             write_bytes(spark, f"{staged}/{name}", content)
-    if not args.flu:
+    if not args.parts and not args.flu:
         console.say(f"The flu results need --flu data.mat, which is inside {SOURCE}")
-    elif not args.input:
+    elif not args.parts and not args.input:
         console.say(f"No Tables III and IV. {NO_TEXT}")
     seconds = time.perf_counter() - started
     console.say(f"Done in {seconds:,.0f} s. The tables and figures are in {args.output}/{_PAGE}")

@@ -1,5 +1,6 @@
 """Figures, as PNG bytes. They are drawn without pyplot, so they need no display."""
 
+import math
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from ssmil_spark.experiments.scaling import Row
 
-_PANEL_INCHES = (4.6, 3.4)
+_PANEL_INCHES = (4.6, 3.0)
 _DOTS_PER_INCH = 90
 
 
@@ -65,10 +66,15 @@ def draw_sweep(rows: Sequence[Row], measures: Mapping[str, str]) -> bytes:
             axes.set_xticks(sorted({row["value"] for row in shown}))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_formatter(NullFormatter())
+            lowest, highest = (extreme(row[measure] for row in shown) for extreme in (min, max))
             if measure == "seconds":  # linear growth is then a line of slope 1
-                axes.set_yscale("log")
+                # Whole decades, so that noise does not look like a trend.
+                decades = math.floor(math.log10(lowest)), math.ceil(math.log10(highest))
+                axes.set(yscale="log", ylim=[10.0**decade for decade in decades])
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.yaxis.set_minor_formatter(NullFormatter())
             else:
-                axes.set_ylim(0, 1.1 * max(row[measure] for row in shown))
+                axes.set_ylim(0, 1.1 * highest)
     return png(figure)
 
 
@@ -76,6 +82,7 @@ def draw_residuals(runs: Mapping[str, Mapping[str, Any]]) -> bytes:
     """r and s by iteration: a row of panels for the nSSM's runs, and one for the sSSM's."""
     figure, grid = panels(2, 2)
     for solver, line in zip(("nSSM", "sSSM"), grid, strict=True):
+        line[1].sharey(line[0])
         for residual, axes in zip("rs", line, strict=True):
             for name, run in runs.items():
                 if name.startswith(solver):

@@ -15,6 +15,11 @@ _FIGURES = {
     "figure2.png": "Figure 2: the residuals r and s on the flu data",
     "figure3.png": "Figure 3: training time on one machine, on parts of the flu data",
 }
+_ROWS = (
+    "Means over folds by user, with the paper's figure in brackets. *As printed* is the paper's "
+    "loop from zero, and *default form* the faster solver, both at the paper's settings. "
+    "*Our defaults* also chooses the settings and the threshold on the training users."
+)
 NO_TEXT = (
     "The flu file holds keyword counts, with no text and no keyword names, so these two tables "
     "cannot be rebuilt from it. Pass posts as `--input` and `--labels` to get them for any text."
@@ -28,7 +33,7 @@ def render(results: Mapping[str, Any], figures: Iterable[str], quick: bool) -> s
     for name, title in _DATA_SETS.items():
         if name in results:
             blocks.append(f"## Table II: {title}")
-            blocks.append("Means over folds by user, with the paper's figure in brackets.")
+            blocks.append(_ROWS)
             blocks.append(metrics_table(results[name], TABLE_II[name]))
     for figure in sorted(figures):
         blocks += [f"## {_FIGURES[figure]}", f"![{_FIGURES[figure]}]({figure})"]

@@ -60,9 +60,13 @@ def synthetic_methods(effort: Effort) -> dict[str, Method]:
 
 
 def flu_methods(effort: Effort) -> dict[str, Method]:
-    name, settings = next(iter(printed_settings("sssm", effort.max_iter).items()))
-    wrong_sign = {f"{name}, Eq. 3's own sign": solver_method(settings, PrintedSignShard)}
-    return _common_methods(effort) | wrong_sign | {RIVAL: method_named(RIVAL)}
+    smooth = replace(paper_settings("sssm"), max_iter=effort.max_iter)
+    return _common_methods(effort) | {
+        "nSSM, default form": solver_method(replace(smooth, solver="nssm")),
+        "sSSM, default form": solver_method(smooth),
+        "sSSM, default form, Eq. 3's own sign": solver_method(smooth, PrintedSignShard),
+        RIVAL: method_named(RIVAL),
+    }
 
 
 def _common_methods(effort: Effort) -> dict[str, Method]:
