@@ -35,6 +35,8 @@ def known_failure(error: BaseException | str) -> SSMError | None:
 
 def root_cause(error: BaseException | str) -> str:
     text = _text_of(error).strip()
+    if "Python worker exited unexpectedly" in text:
+        return "a Python process ended, which is often for lack of memory"
     causes = _CAUSE.findall(text)
     kind = "" if isinstance(error, str) else f"{type(error).__name__}: "
     return (causes[-1] if causes else kind + text.partition("\n")[0])[:500]
