@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ssmil_spark.cli.console import Console
@@ -105,7 +105,7 @@ def _threshold(model: SSMModel, args: argparse.Namespace) -> float:
     return float(model.value("threshold"))
 
 
-def _flag_top(users: DataFrame, order: list[F.Column], top: int) -> tuple[DataFrame, float]:
+def _flag_top(users: DataFrame, order: list[Column], top: int) -> tuple[DataFrame, float]:
     """Exactly `top` users are flagged, with ties broken as the output is ordered."""
     last = users.select("user_id", "score", "probability").orderBy(order).limit(top).tail(1)
     if not last:

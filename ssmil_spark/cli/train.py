@@ -36,7 +36,8 @@ def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
 
     summary = _summary(model) | {"model": args.output}
     summary |= {"left_out": messages.left_out, "notes": messages.notes}
-    writer = model.write().overwrite() if args.overwrite else model.write()
+    writer = model.write()
+    writer.shouldOverwrite = args.overwrite
     writer.save(args.output, inputs, {"summary.json": json.dumps(summary, indent=1).encode()})
 
     users = model.summary.users

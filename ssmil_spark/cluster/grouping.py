@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ssmil_spark.cluster.rows import SIZE, keys_of
 from ssmil_spark.cluster.spill import Store
-from ssmil_spark.solver.arrays import Hashes, run_starts
+from ssmil_spark.solver.arrays import Hashes, Ints, run_starts
 
 BLOCK_BYTES = 16 << 20
 # A pass pays for one full-width vector per block, so wide vectors get larger blocks.
@@ -61,10 +61,10 @@ def _scattered_users(chunks: Iterable[pa.Table]) -> Hashes:
     heads = [keys[run_starts(keys)] for keys in map(keys_of, chunks)]
     ordered = np.sort(np.concatenate([np.empty(0, dtype=np.uint64), *heads]))
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    return repeats[run_starts(repeats)]
+    return np.unique(repeats)
 
 
-def _sorted(table: pa.Table, rows: np.ndarray) -> pa.Table:
+def _sorted(table: pa.Table, rows: Ints) -> pa.Table:
     return table.take(rows[np.argsort(keys_of(table)[rows], kind="stable")])
 
 

@@ -65,8 +65,8 @@ class Partition:
             labels, codes = rows.labels_of(table, users), table[rows.LABEL].to_numpy()
             checksum += int(table[rows.CHECK].to_numpy().sum(dtype=np.int64))
             count += table.num_rows
-            zeros += np.count_nonzero(codes == NEGATIVE)
-            minus_ones += np.count_nonzero(codes == rows.MINUS_ONE)
+            zeros += int(np.count_nonzero(codes == NEGATIVE))
+            minus_ones += int(np.count_nonzero(codes == rows.MINUS_ONE))
             content = self._content(table, users, width)
             if not isinstance(content, BlockTerms):
                 content, width = kept(content, keep), content.shape[1]

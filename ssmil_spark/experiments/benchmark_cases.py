@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pyspark.ml import PipelineModel
@@ -57,7 +57,7 @@ class Cases:
             validator = CrossValidator(
                 estimator=logistic,
                 estimatorParamMaps=[{logistic.regParam: l1 / rows} for l1 in grid],
-                evaluator=MulticlassClassificationEvaluator(metricName="logLoss"),
+                evaluator=MulticlassClassificationEvaluator(metricName=cast(Any, "logLoss")),
                 numFolds=FOLDS,
                 parallelism=self._spark.sparkContext.defaultParallelism,
                 seed=self._seed,
@@ -148,11 +148,11 @@ class Cases:
         return max(round(standard * self._scale), 100)
 
     def _keywords(self, name: str, users: int, messages: int) -> Callable[[], DataFrame]:
-        shape = {"users": users, "messages_per_user": messages, "seed": self._seed}
+        shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
         return self._stored(name, keyword_bags(self._spark, keywords=_KEYWORDS, **shape))
 
     def _texts(self, name: str, users: int, messages: int) -> Callable[[], DataFrame]:
-        shape = {"users": users, "messages_per_user": messages, "seed": self._seed}
+        shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
         return self._stored(name, zipf_texts(self._spark, **shape))
 
     def _stored(self, name: str, frame: DataFrame) -> Callable[[], DataFrame]:

@@ -20,7 +20,7 @@ from ssmil_spark.experiments.frames import message_columns, message_schema, per_
 from ssmil_spark.experiments.planted import PlantedModel
 
 _CHUNK_ENTRIES = 600_000
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmprstvz" for vowel in "aeiou"]
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmprstvx" for vowel in "aeiou"]
 _Columns = dict[str, pa.Array]
 # Draws a chunk from its random stream, number of users, first user id and first message id.
 _Draw = Callable[[np.random.Generator, int, int, int], _Columns]

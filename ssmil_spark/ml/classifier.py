@@ -4,7 +4,7 @@ import logging
 import time
 
 from pyspark.ml import Estimator
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ssmil_spark.cluster.failures import explained
@@ -61,7 +61,7 @@ class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
         finally:
             encoded.unpersist()
 
-    def _content(self, frame: DataFrame) -> list[F.Column]:
+    def _content(self, frame: DataFrame) -> list[Column]:
         features_col, text_col = self.value("featuresCol"), self.value("textCol")
         columns.field_of(frame, self.value("userCol"))
         if features_col not in frame.columns and text_col not in frame.columns:

@@ -38,7 +38,7 @@ class UserEvaluator(Evaluator, Persistent, options=(params.USER_COL, params.LABE
         metadata = columns.field_of(dataset, "score").metadata
         if "pooling" not in metadata:
             raise InputError("the column 'score' must come from SSMModel.transform")
-        pooling = Pooling(**{"a": None, **metadata["pooling"]})
+        pooling = Pooling(**metadata["pooling"])
         key = columns.key_column(dataset, self.value("userCol"))
         flat = dataset.select(key, columns.label_column(dataset, self.value("labelCol")), "score")
         ship_package(dataset.sparkSession)

@@ -37,7 +37,8 @@ from ssmil_spark.text.vocabulary import Vocabulary
 
 _THRESHOLD = params.Option("threshold", float, "flag a probability of at least this", 0.5)
 _KEYWORD = StructType().add("keyword", StringType()).add("contribution", DoubleType())
-_LEADING = ["user_id", "probability", "prediction", "n_messages", "message_id", "text", "keywords", "created_at"]
+_LEADING = ("user_id", "probability", "prediction", "n_messages")
+_LEADING_EVIDENCE = ("message_id", "text", "keywords", "created_at")
 
 
 class SSMModel(Model, Persistent, options=(*params.COLUMNS, params.ENCODER, _THRESHOLD)):
@@ -110,7 +111,7 @@ class SSMModel(Model, Persistent, options=(*params.COLUMNS, params.ENCODER, _THR
             lambda batches: task(batches), StructType(fields)
         )
         users = users.withColumnRenamed(rows.TEXT, "text")
-        leading = [name for name in _LEADING if name in users.columns]
+        leading = [name for name in (*_LEADING, *_LEADING_EVIDENCE) if name in users.columns]
         return users.select(*leading, *(name for name in users.columns if name not in leading))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pyspark.ml.param import Param, Params, TypeConverters
 
@@ -79,9 +79,11 @@ ENCODER = Option("encoder", str, "a sentence encoder: a hub name or a folder")
 class Configurable(Params):
     """Gives a class a `Param`, a getter, a setter and a keyword argument for each option."""
 
+    _options: ClassVar[tuple[Option, ...]] = ()
+
     def __init_subclass__(cls, options: Iterable[Option] = ()) -> None:
         super().__init_subclass__()
-        cls._options: tuple[Option, ...] = (*getattr(cls, "_options", ()), *options)
+        cls._options = (*cls._options, *options)
         for option in cls._options:
             name = option.param
             title = name[0].upper() + name[1:]

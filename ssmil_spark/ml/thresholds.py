@@ -20,12 +20,12 @@ class OperatingPoint:
     def __str__(self) -> str:
         return (
             f"precision {self.precision:.2f} and recall {self.recall:.2f} in cross-validation, "
-            f"assuming that {self.positive_share:.1%} of users are positive, as of the labelled ones"
+            f"assuming that {self.positive_share:.1%} of users are positive, like the labelled"
         )
 
 
 def point_at(scores: HeldOutScores, threshold: float) -> OperatingPoint:
-    last = max(np.count_nonzero(scores.probabilities >= threshold) - 1, 0)
+    last = max(int((scores.probabilities >= threshold).sum()) - 1, 0)
     precision, recall = float(scores.precision[last]), float(scores.recall[last])
     return OperatingPoint(threshold, precision, recall, scores.positive_share)
 

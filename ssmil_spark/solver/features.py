@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -102,6 +103,10 @@ class Features:
     def width(self) -> int:
         return sum(part.shape[1] for part in self.parts)
 
+    @cached_property
+    def _transposed(self) -> list[Matrix]:
+        return [part.T for part in self.parts]
+
     def split(self, vector: NDArray[Any]) -> list[NDArray[Any]]:
         """The stretch of `vector` that belongs to each part."""
         ends = np.cumsum([part.shape[1] for part in self.parts])
@@ -117,7 +122,7 @@ class Features:
 
     def totals(self, weights: Floats) -> Floats:
         """Xᵀ weights, followed by the intercept's Σ weights."""
-        return np.concatenate([*(part.T @ weights for part in self.parts), [weights.sum()]])
+        return np.concatenate([*(part @ weights for part in self._transposed), [weights.sum()]])
 
     def map(self, change: Callable[[Matrix], Matrix]) -> "Features":
         return Features(tuple(change(part) for part in self.parts))

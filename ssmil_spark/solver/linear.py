@@ -17,7 +17,7 @@ _DECIMALS = 10
 class Pooling:
     """From message scores to a user's score and probability."""
 
-    a: float | None  # None is the maximum
+    a: float | None = None  # None is the maximum
     size_coefficient: float = 0.0  # on the logarithm of the user's number of messages
     slope: float = 1.0
     offset: float = 0.0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmil_spark.solver.arrays import Floats, Runs
+from ssmil_spark.solver.arrays import Floats, Ints, Runs
 
 # exp of anything lower adds nothing to a sum that holds 1, and underflow is slow.
 _NEGLIGIBLE = -60.0
@@ -52,8 +52,8 @@ def pool(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]
     return top + np.log(totals) / a, shares, totals
 
 
-def labelled_terms(pooled: Floats, labels: Floats) -> Terms:
-    sign = 1 - 2 * labels
+def labelled_terms(pooled: Floats, labels: Floats | Ints) -> Terms:
+    sign = 1.0 - 2 * labels
     value, wrong = _softplus(sign * pooled)
     return Terms(value, sign * wrong, wrong * (1 - wrong))
 
@@ -95,5 +95,5 @@ class Penalty:
     def smooth_gradient(self, theta: Floats) -> Floats:
         return self.l2 * (theta - self.anchor)
 
-    def __getitem__(self, chosen: "np.ndarray | slice") -> "Penalty":
+    def __getitem__(self, chosen: Ints) -> "Penalty":
         return Penalty(self.l1[chosen], self.l2[chosen], self.anchor[chosen])

@@ -142,7 +142,7 @@ def _first_guess(design: Design, settings: Settings, form: Choice, sample: Sampl
 
 
 def _explore(validation: Validation, design: Design, settings: Settings, sample: Sample) -> None:
-    """One value at a time: the pooling, the form and the encoder's weight, each with its λ₂; then λ."""
+    """In turn: the pooling, the form and the encoder's weight, each with its λ₂; then λ."""
 
     def tune_penalty(choice: Choice) -> None:
         if settings.l2 is None:
@@ -159,8 +159,9 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
         for a in (_SOFTEST, PAPER_SHARPNESS) if free else (sized.a,):
             tune_penalty(replace(sized, a=a))
     for form in other_forms:
-        pooling = {"a": validation.leader.choice.a, "size_term": validation.leader.choice.size_term}
-        tune_penalty(_first_guess(design, settings, replace(form, **pooling), sample))
+        leader = validation.leader.choice
+        form = replace(form, a=leader.a, size_term=leader.size_term)
+        tune_penalty(_first_guess(design, settings, form, sample))
     if design.has_embedding:
         leader = validation.leader.choice
         _walk(validation, lambda k: replace(leader, encoder_weight=_ENCODER_WEIGHT * 2.0**k))

@@ -61,7 +61,7 @@ class Shard:
     def weigh(
         self, weighting: str, idf: Floats, offsets: Floats, size_term: bool, shares: Floats
     ) -> Message:
-        """From now on, work on these shares of the labelled and unlabelled users, with features in this form."""
+        """From now on, work on these shares of labelled and unlabelled users, in this form."""
         self._width = self._given_width + size_term
         self._blocks, self._folds, self._splittings = [], {}, None
         for bags in self._given:

@@ -1,5 +1,6 @@
 """The sSSM solver: a quasi-Newton model on the driver, minimised by ADMM, then a line search."""
 
+import math
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -155,7 +156,7 @@ class SmoothSolver:
 
     def _residual(self, violations: Floats, penalty: Penalty) -> float:
         """Its square is about twice the share of the objective that is left to gain."""
-        return admm.norm(violations) / max(self._objective(self._point, penalty), 1.0) ** 0.5
+        return admm.norm(violations) / math.sqrt(max(self._objective(self._point, penalty), 1.0))
 
     @staticmethod
     def _objective(point: _Point, penalty: Penalty) -> float:
