@@ -16,6 +16,7 @@ from ssmil_spark.io.labels import (
     spread_post_labels,
 )
 from ssmil_spark.io.messages import Messages, describe_counts, load_messages
+from ssmil_spark.io.pseudonyms import KEY_VARIABLE
 from ssmil_spark.io.sources import known_sources, source_named
 from ssmil_spark.io.window import check_moment, within
 
@@ -49,6 +50,7 @@ def add_input_flags(parser: argparse.ArgumentParser, *, labels: bool) -> None:
             default="user",
             help="with post, labels are of single posts, and a user is positive if any post is",
         )
+        add_key_flag(parser)
     for option, name in _COLUMN_FLAGS.items():
         flags.add_argument(
             f"--{option.replace('_', '-')}",
@@ -57,6 +59,15 @@ def add_input_flags(parser: argparse.ArgumentParser, *, labels: bool) -> None:
         )
     flags.add_argument(
         "--date-order", choices=DATE_ORDERS, help="how to read 01/02/2024, if no other date shows"
+    )
+
+
+def add_key_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--key-file",
+        metavar="FILE",
+        help="the key of the review page's pseudonyms "
+        f"(default ${KEY_VARIABLE}, or ~/.config/ssmil/pseudonym.key)",
     )
 
 
@@ -118,6 +129,7 @@ def read_label_files(spark: SparkSession, args: argparse.Namespace, messages: Me
         label_col=args.label_col,
         id_col=args.id_col or source.message_id,
         messages=messages.frame,
+        key_file=args.key_file,
     )
 
 

@@ -26,7 +26,7 @@ _ROUNDED = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 # Whole numbers of up to 11 digits come back from it unchanged.
-_AT_RISK = (
+AT_RISK = (
     r"(?i)'*+(?:[\t\r]|[\s\u00a0]*+[=+\-@＝＋－＠]|(?!(?:0|[1-9]\d{0,10})\z)"
     rf"(?:(?=\D*+\d)[\d\s.,:/%$€£()+-]*+(?:e[+-]?\d+|[ap]m|{_MONTH}[\d\s.,/-]*+)?|true|false)\z)"
 )
@@ -34,12 +34,12 @@ _AT_RISK = (
 
 def as_sheet_text(text: Column) -> Column:
     """Put an apostrophe before a value that a spreadsheet would run or change."""
-    return F.when(text.rlike(f"^{_AT_RISK}"), F.concat(F.lit("'"), text)).otherwise(text)
+    return F.when(text.rlike(f"^{AT_RISK}"), F.concat(F.lit("'"), text)).otherwise(text)
 
 
 def from_sheet_text(text: Column) -> Column:
     """The inverse of `as_sheet_text`."""
-    plain = F.regexp_replace(text, f"^'(?={_AT_RISK})", "")
+    plain = F.regexp_replace(text, f"^'(?={AT_RISK})", "")
     return F.when(text.startswith("'"), plain).otherwise(text)
 
 
@@ -100,7 +100,7 @@ def _id_text(column: Column, kind: DataType, table: Table) -> Column:
     text = column.cast("string")
     text = F.trim(text) if table.format == "parquet" else F.btrim(text, F.lit(_SPACES))
     if table.is_sheet:
-        text = F.regexp_replace(text, f'^\'(?={_AT_RISK})|^="(.*)"$', "$1")
+        text = F.regexp_replace(text, f'^\'(?={AT_RISK})|^="(.*)"$', "$1")
     # pandas writes 12 as 12.0 in a column that has a gap.
     whole = F.regexp_replace(text, r"^(\d+)\.0$", "$1")
     return F.when(text.endswith(".0"), whole).when(text != "", text)

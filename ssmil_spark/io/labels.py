@@ -21,6 +21,7 @@ from ssmil_spark.io.checks import LABEL_TEXT, Tally
 from ssmil_spark.io.columns import FILE, UNREADABLE, Request, Table
 from ssmil_spark.io.files import Paths, as_list, list_files
 from ssmil_spark.io.messages import Messages, log_left_out
+from ssmil_spark.io.pseudonyms import is_pseudonym, with_real_ids
 from ssmil_spark.io.tables import damage_explained, open_tables, parsed_once, stack
 
 __all__ = [
@@ -65,19 +66,21 @@ def load_labels(
     id_col: str | Sequence[str] | None = None,
     extra_cols: Sequence[str] = (),
     messages: DataFrame | None = None,
+    key_file: str | None = None,
 ) -> Labels:
     """Read tables of user_id and label. Where files disagree, the later one wins.
 
     The `*_col` are tried before the usual names. `extra_cols` come as text from the winning row,
     null where its file has none. At the level "post" a user is positive if any post is, and a
-    table may give message_id alone, whose user is then looked up in `messages`.
+    table may give message_id alone, whose user is then looked up in `messages`. The review page's
+    pseudonyms are turned back with the key in `key_file`, or in its usual place.
     """
     if level not in LABEL_LEVELS:
         raise InputError(f"the label level must be user or post, not {level!r}")
     keys = {"user_id": [*as_list(user_col or []), "user_id"]}
     if level == "post":
         keys["message_id"] = [*as_list(id_col or []), "message_id"]
-    read = _labelled_rows(spark, paths, keys, label_col, extra_cols)
+    read = _labelled_rows(spark, paths, keys, label_col, extra_cols, key_file)
     rows, left_out = read.frame, dict(read.left_out)
     if level == "post":
         rows, unmatched = _with_users(rows, messages)
@@ -131,6 +134,7 @@ def _labelled_rows(
     keys: dict[str, list[str]],
     label_col: str | None,
     extra_cols: Sequence[str],
+    key_file: str | None = None,
 ) -> Labels:
     """Every row that has a key and a label, with its file's place in the order."""
     label_paths = [*as_list(label_col or []), "label"]
@@ -160,6 +164,8 @@ def _labelled_rows(
     reported = {"labels with no id": ~keyed & label.isNotNull(), "totals rows in the labels": total}
     checked = "user_id" if "user_id" in keys else "message_id"
     counters |= reported | checks.rounded_counter(checked, kept)
+    ids = [name for name in ("user_id", "message_id") if name in rows.columns]
+    counters["pseudonyms"] = kept & F.exists(F.array(*ids), is_pseudonym)
     with damage_explained(named):
         tally = Tally(rows, counters)
     if tally["unreadable"]:
@@ -173,6 +179,8 @@ def _labelled_rows(
     if not tally["kept"]:
         raise InputError(f"{named} has no row with both an id and a label: fill some in")
     rows = rows.where(kept).withColumn("label", F.greatest(label, F.lit(0.0)))
+    if tally["pseudonyms"]:
+        rows = with_real_ids(rows, ids, key_file)
     return Labels(rows, {name: tally[name] for name in reported if tally[name]}, notes)
 
 

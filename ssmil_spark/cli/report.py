@@ -1,0 +1,106 @@
+"""`ssmil report`."""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from ssmil_spark.cli.console import Console
+from ssmil_spark.cli.inputs import (
+    add_input_flags,
+    add_window_flags,
+    input_paths,
+    read_input,
+    report_left_out,
+)
+from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model
+from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists, read_verdicts
+from ssmil_spark.cli.session import start_spark
+from ssmil_spark.errors import InputError
+from ssmil_spark.io import storage
+from ssmil_spark.io.pseudonyms import Pseudonyms, key_path
+from ssmil_spark.report.cards import Cards
+from ssmil_spark.report.content import page_content
+from ssmil_spark.report.page import LISTS, render
+from ssmil_spark.report.scoring import Ranking
+from ssmil_spark.report.verdicts import with_verdicts
+
+log = logging.getLogger(__name__)
+
+_MOST_LISTED = 5000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_saved_model_flags(parser, required=False)
+    add_input_flags(parser, labels=True)
+    add_window_flags(parser)
+    add_review_flags(parser, verdicts_required=False)
+    parser.add_argument("--output", required=True, help="the .html file to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier page")
+    parser.add_argument(
+        "--title",
+        default="Adverse event review",
+        help="the page's heading; pages with different titles never share marks",
+    )
+    parser.add_argument(
+        "--top", type=int, default=500, metavar="N", help="the longest a list gets (default 500)"
+    )
+    privacy = parser.add_argument_group("privacy").add_mutually_exclusive_group()
+    privacy.add_argument("--show-ids", action="store_true", help="real ids, and nothing masked")
+    privacy.add_argument("--aggregates-only", action="store_true", help="no post and no id")
+
+
+def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+    if Path(args.output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the page is HTML: end {args.output} in .html")
+    if not 1 <= args.top <= _MOST_LISTED:
+        raise InputError(f"--top must be from 1 to {_MOST_LISTED}, not {args.top}")
+    spark = start_spark(args)
+    inputs = [*input_paths(args), *(args.reviewed or []), *filter(None, [args.model])]
+    storage.check_output(spark, args.output, overwrite=args.overwrite, inputs=inputs)
+    ranking = Ranking(load_model(args) if args.model else None, read_term_lists(spark, args))
+    verdicts = read_verdicts(spark, args) if args.reviewed else None
+    messages = read_input(spark, args, dates_needed=verdicts is not None)
+    messages = replace(messages, frame=with_verdicts(messages.frame, verdicts, args.date_order))
+    # Last, so that verdicts whose key is missing do not cause a new one.
+    cards = None if args.aggregates_only else Cards(_pseudonyms(args, console), args.show_ids)
+
+    window = args.since, args.until
+    content = page_content(messages, ranking, cards, title=args.title, top=args.top, window=window)
+    page = render(content)
+    _write(spark, args, inputs, page)
+
+    totals, review = content["overview"]["totals"], content["review"]
+    console.say(f"Scored {totals['posts']:,} messages of {totals['users']:,} users.")
+    summary: dict[str, Any] = totals | report_left_out(console, messages)
+    how = "are flagged" if ranking.model else "mention a symptom (no --model was given)"
+    console.say(f"{totals['flagged']:,} users {how}; {totals['watched']:,} mention a serious term.")
+    if verdicts is not None and not totals["reviewed"]:
+        log.warning("no user of --reviewed has a post here, so the verdicts cover nothing")
+    elif verdicts is not None:
+        console.say(
+            f"{totals['reviewed']:,} users have a verdict; "
+            f"{totals['returned']:,} of them have posted since."
+        )
+    listed = {name: len(review[name]) for name in LISTS} if review else {}
+    console.say(f"The page is in {args.output}")
+    return summary | {"listed": listed, "bytes": len(page), "output": args.output}
+
+
+def _pseudonyms(args: argparse.Namespace, console: Console) -> Pseudonyms:
+    path = key_path(args.key_file)
+    if args.model and path.resolve().is_relative_to(Path(args.model).resolve()):
+        raise InputError(f"keep the key {path} outside the model, which is shared and replaced")
+    is_new = not path.exists()
+    pseudonyms = Pseudonyms.load_or_create(path)
+    if is_new:
+        console.say(f"Made the pseudonym key {path}: keep it, since verdicts need it.")
+    return pseudonyms
+
+
+def _write(spark: SparkSession, args: argparse.Namespace, inputs: list[str], page: bytes) -> None:
+    with storage.staged_output(spark, args.output, overwrite=args.overwrite, inputs=inputs) as path:
+        storage.write_bytes(spark, path, page)
