@@ -75,7 +75,8 @@ def standalone(folder, cores_by_worker, shared=None):
 
     try:
         start("master.Master", "--port", port)
-        wait_until(lambda: is_listening(port))
+        wait_until(lambda: is_listening(port) or is_gone(daemons[0]))
+        assert is_listening(port), (folder / "daemon-0.log").read_text()
         for cores in cores_by_worker:
             start("worker.Worker", "-c", cores, "-m", "4g", "-d", folder / "work", url)
         yield Cluster(folder, [worker.pid for worker in daemons[1:]], environment, settings)

@@ -10,7 +10,7 @@ from ssmil_spark.errors import ClusterError, InputError
 
 ENCRYPTED = {
     "spark.authenticate": "true",
-    "spark.authenticate.secret": "made up for this test",
+    "spark.authenticate.secret": "made-up-for-this-test",
     "spark.network.crypto.enabled": "true",
 }
 SSSM = {"l1": 1.0, "l2": 0.1, "nu": 0.1}
