@@ -36,6 +36,7 @@ class Design:
         self.workers = workers
         census = total(workers.ask("census"))
         self.users, self.messages = census["users"].astype(int), census["messages"].astype(int)
+        self.pooled = bool(self.messages.sum() > self.users.sum())
         self.nonzeros = census["nonzeros"]
         self.keywords = slice(0, len(self.nonzeros) - embedding_width)
         self.embedding = slice(self.keywords.stop, len(self.nonzeros))

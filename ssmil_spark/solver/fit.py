@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ssmil_spark.solver import nssm, sssm
-from ssmil_spark.solver.arrays import Floats
+from ssmil_spark.solver.arrays import Floats, Ints
 from ssmil_spark.solver.design import Design
 from ssmil_spark.solver.linear import LinearModel, Pooling
 from ssmil_spark.solver.losses import Penalty
@@ -21,6 +21,7 @@ from ssmil_spark.solver.workers import Workers
 
 # A fit that only gives the next one its start may stop this much earlier.
 _ROUGH = 10
+_OPENING_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,9 @@ def _solve(
     for stage in stages:
         last = stage is loss and settings.solver == "sssm"
         solver = sssm.SmoothSolver(workers, stage, theta, trace)
+        if not theta.any() and choice.l1 and design.pooled:
+            opening = _opening(penalty, nonzeros)
+            solver.solve(opening, settings.tol, min(_OPENING_STEPS, limit // 2))
         tolerance = settings.tol * (1 if last else _ROUGH)
         left = limit - trace.iterations
         converged = solver.solve(penalty, tolerance, left if last else (left + 1) // 2)
@@ -100,3 +104,15 @@ def _solve(
     if settings.solver == "nssm":
         return exact.solve(theta, settings.tol, limit - trace.iterations)
     return theta, converged
+
+
+def _opening(penalty: Penalty, nonzeros: Ints) -> Penalty:
+    """`penalty`, with an L2 term in place of the L1 term of the commonest columns.
+
+    At zero a user's messages all count alike, which thins the gradient so much that L1 would
+    hold even telling keywords there. A few steps without it let the top messages emerge.
+    """
+    common = np.zeros(len(penalty.l1), dtype=bool)
+    common[np.argsort(-nonzeros, kind="stable")[: sssm.NARROW]] = True
+    l1, l2 = penalty.l1 * ~common, penalty.l2 + penalty.l1**2 * common
+    return replace(penalty, l1=l1, l2=l2)

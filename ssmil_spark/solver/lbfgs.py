@@ -8,6 +8,7 @@ from ssmil_spark.solver.losses import Penalty
 from ssmil_spark.solver.metric import Metric
 
 _MEMORY = 10
+_DAMPING = 0.2
 # For the ADMM on the model. In the metric's coordinates, this is a ρ per column.
 _ACCURACY, _RHO = 0.02, 0.5
 
@@ -24,8 +25,13 @@ class Curvature:
     def __bool__(self) -> bool:
         return bool(self._pairs)
 
-    def add(self, step: Floats, change: Floats) -> None:
-        # Positive users make the loss non-convex; such a pair would break the model.
+    def add(self, step: Floats, change: Floats, expected: float, metric: Metric) -> None:
+        """`expected` is the step·change that the model foresaw."""
+        if (bend := step @ change) <= 0:
+            # Positive users make the loss non-convex. Such a pair would break the model, and
+            # leaving it out would repeat the same short step; so it is damped, as Powell's is.
+            convex = metric.times(step)
+            change = change + convex * (_DAMPING * expected - bend) / (step @ convex)
         if step @ change > 0:
             self._pairs = [*self._pairs[1 - _MEMORY :], (step, change)]
 

@@ -42,6 +42,11 @@ class Metric:
     def gradient_in(self, gradient: Floats) -> Floats:
         return (gradient - gradient[..., -1:] * self.means) / self.roots
 
+    def times(self, step: Floats) -> Floats:
+        """How the gradient would change along `step`, if this were the true curvature."""
+        change = self.step_in(step) * self.roots
+        return np.asarray(change + change[-1] * self.means)
+
     def point_out(self, scaled: Floats, start: Floats) -> Floats:
         """The θ that `scaled` stands for, near `start`, with its zeros kept exact."""
         theta = scaled / self.roots

@@ -152,7 +152,7 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
 
     first, *other_forms = _forms(design, settings, sample)
     tune_penalty(_first_guess(design, settings, first, sample))
-    if design.messages.sum() > design.users.sum():
+    if design.pooled:
         # A softer maximum grows with the number of messages, which the size term can undo.
         sized = replace(validation.leader.choice, size_term=settings.size_term is not False)
         free = settings.a is None and settings.solver == "sssm"

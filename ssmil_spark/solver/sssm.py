@@ -14,10 +14,11 @@ from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import Workers, total
 
 # Up to this many columns are all in play. Past it, passes carry a working set only.
-_NARROW = 4096
+NARROW = 4096
 _BACKTRACKS = 30
-# The curvature costs two more products, so it waits until the objective fell by this share.
-_REFRESH = 0.02
+# The curvature costs two more products, so it is kept until the objective has fallen by this
+# share, or for this many steps.
+_REFRESH_SHARE, _REFRESH_AGE = 0.02, 5
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class SmoothSolver:
     def solve(self, penalty: Penalty, tolerance: float, max_iterations: int) -> bool:
         """Move to the minimum. False if the iterations ran out, or no step helped."""
         limit = self._trace.iterations + max_iterations
-        if self._width <= _NARROW or not penalty.l1.any():
+        if self._width <= NARROW or not penalty.l1.any():
             self._widen()
             return self._descend(penalty, tolerance, limit)
         while True:
@@ -71,25 +72,26 @@ class SmoothSolver:
                 return False
 
     def _descend(self, penalty: Penalty, tolerance: float, limit: int) -> bool:
-        refreshed_at = np.inf
+        refreshed_at, age = np.inf, 0
         while (residual := self._residual(self._violations(penalty), penalty)) > tolerance:
             if self._trace.iterations >= limit:
                 return False
             objective = self._objective(self._point, penalty)
-            refresh = refreshed_at - objective > _REFRESH * objective
-            refreshed_at = objective if refresh else refreshed_at
-            if not self._step(penalty, refresh):
-                if not self._curvature:
-                    return False
+            refresh = refreshed_at - objective > _REFRESH_SHARE * objective or age == _REFRESH_AGE
+            refreshed_at, age = (objective, 0) if refresh else (refreshed_at, age + 1)
+            if self._step(penalty, refresh):
+                self._trace.record(self._objective(self._point, penalty), residual)
+            elif self._curvature:
                 self._curvature, refreshed_at = Curvature(), np.inf
-                continue
-            self._trace.record(self._objective(self._point, penalty), residual)
+            else:
+                return False
         return True
 
     def _step(self, penalty: Penalty, refresh: bool) -> bool:
         here = self._point
         gradient = here.gradient + penalty.smooth_gradient(here.theta)
-        target = self._curvature.propose(here.theta, gradient, penalty, self._metric(penalty))
+        metric = self._metric(penalty)
+        target = self._curvature.propose(here.theta, gradient, penalty, metric)
         direction = target - here.theta
         promised = gradient @ direction + penalty.l1 @ (np.abs(target) - np.abs(here.theta))
         objective, length = self._objective(here, penalty), 1.0
@@ -97,7 +99,8 @@ class SmoothSolver:
             there = self._evaluate(target, None if refresh else here.moments)
             change = self._objective(there, penalty) - objective
             if change <= 1e-4 * length * promised and change < 0:
-                self._curvature.add(there.theta - here.theta, there.gradient - here.gradient)
+                pair = there.theta - here.theta, there.gradient - here.gradient
+                self._curvature.add(*pair, -promised * length**2, metric)
                 self._point = there
                 return True
             # The minimum of the parabola through what is known, within reason.
@@ -133,7 +136,7 @@ class SmoothSolver:
         here = self._point
         chosen = (here.theta != 0) | (penalty.l1 == 0) & (violations != 0)
         candidates = np.flatnonzero(~chosen & (np.abs(here.gradient) > 0.8 * penalty.l1))
-        room = max(_NARROW, 2 * np.count_nonzero(chosen))
+        room = max(NARROW, 2 * np.count_nonzero(chosen))
         chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
         chosen[-1] = True
         self._columns = working = np.flatnonzero(chosen)
