@@ -8,10 +8,11 @@ import re
 _DOMAINS = "com|org|net|edu|gov|info|biz|io|app|dev|xyz|blog|social|uk|de|fr|nl|ca|au|ly|tv"
 _LINK = re.compile(
     r"(?:(?:https?|ftp)://|\bwww\.)\S++"
-    rf"|(?<![\w@＠.-])(?:[\w-]++\.){{1,8}}(?:[a-z]{{2,3}}/\S++|(?:{_DOMAINS})\b(?:[/?#]\S++)?)",
+    r"|(?<![\w@＠-])(?<![\w-]\.)(?:[\w-]++\.){1,8}"
+    rf"(?:[a-z]{{2,3}}/\S++|(?:{_DOMAINS})\b(?:[/?#]\S++)?)",
     re.IGNORECASE,
 )
-_EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]++[@＠][\w-]++(?:\.[\w-]++)++")
+_EMAIL = re.compile(r"(?<![\w.+%'@-])[\w.+%'-]++[@＠][\w-]++(?:\.[\w-]++)++")
 _HANDLE = re.compile(r"(?:[@＠]|\bu/)[\w-]++(?:[.@][\w-]++)*+|\bdid:plc:\w++", re.IGNORECASE)
 _PHONE = re.compile(r"\+?\(?\d(?:[ \u00a0\u202f.()/\u2010-\u2015-]{0,3}+\d){6,}+")
 # As long as phone numbers, and a reviewer needs them: dates, temperatures, steps of a dose.
