@@ -147,6 +147,7 @@ def staged_output(
     check_output(spark, path, overwrite=overwrite, inputs=inputs, marker=marker)
     system, target = _resolve(spark, path)
     staged = _sibling(spark, target, "partial")
+    _remove_when_spark_ends(spark, staged)
     with _explained(str(path)):
         if not system.mkdirs(target.getParent()):
             raise InputError(f"cannot write {path}: its folder cannot be made")
@@ -160,6 +161,14 @@ def staged_output(
         _swap(system, staged, target, _sibling(spark, target, "previous"))
     finally:
         system.delete(staged, True)
+
+
+def _remove_when_spark_ends(spark: SparkSession, location: Any) -> None:
+    """Ctrl-C under spark-submit ends the JVM before Python can ask it to clean up."""
+    assert spark._jvm is not None
+    if location.toUri().getScheme() == "file":
+        hooks = spark._jvm.org.apache.spark.util.ShutdownHookManager
+        hooks.registerShutdownDeleteDir(spark._jvm.java.io.File(location.toUri().getPath()))
 
 
 def _swap(system: Any, staged: Any, target: Any, aside: Any) -> None:

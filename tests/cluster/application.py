@@ -14,10 +14,6 @@ from unittest.mock import patch
 
 import psutil
 import pytest
-from pyarrow import flight
-from pyspark.ml.tuning import CrossValidator
-from pyspark.sql import SparkSession
-
 from cluster.standalone import (
     LOOPBACK,
     PATIENCE,
@@ -28,6 +24,10 @@ from cluster.standalone import (
     kill_tree,
     wait_until,
 )
+from pyarrow import flight
+from pyspark.ml.tuning import CrossValidator
+from pyspark.sql import SparkSession
+
 from ssmil_spark import SSMClassifier, UserEvaluator, with_user_folds
 from ssmil_spark.cluster import stage
 from ssmil_spark.cluster.channel import Channel

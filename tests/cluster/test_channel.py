@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import psutil
 import pytest
+from cluster.standalone import LOOPBACK, PATIENCE, free_port, is_listening
 from pyarrow import flight
 
-from cluster.standalone import LOOPBACK, PATIENCE, free_port, is_listening
 from ssmil_spark.cluster import wire
 from ssmil_spark.cluster.channel import Channel, Roster
 from ssmil_spark.cluster.worker import _Line

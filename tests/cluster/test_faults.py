@@ -3,9 +3,9 @@
 import socket
 
 import pytest
-
 from cluster.application import application
 from cluster.standalone import LOOPBACK, is_gone, standalone, wait_until
+
 from ssmil_spark.errors import ClusterError, InputError
 
 ENCRYPTED = {
