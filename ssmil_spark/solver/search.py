@@ -132,10 +132,16 @@ def _forms(design: Design, settings: Settings, sample: Sample) -> list[Choice]:
     ]
 
 
-def _first_guess(design: Design, settings: Settings, form: Choice, sample: Sample) -> Choice:
+def _first_guess(
+    design: Design,
+    settings: Settings,
+    form: Choice,
+    sample: Sample,
+    strength: float = _L2_PER_SPREAD,
+) -> Choice:
     """`form` with a penalty that suits the scale of its features."""
     design.apply(form, sample)
-    l2 = _L2_PER_SPREAD * design.spread(form)
+    l2 = strength * design.spread(form)
     if settings.l2 is None:
         return replace(form, l2=l2)
     return form if form.l2 else replace(form, l1=math.sqrt(l2))
@@ -158,27 +164,34 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
         free = settings.a is None and settings.solver == "sssm"
         for a in (_SOFTEST, PAPER_SHARPNESS) if free else (sized.a,):
             tune_penalty(replace(sized, a=a))
+    leader = validation.leader.choice
+    design.apply(leader, sample)
+    strength = leader.l2 / design.spread(leader)
     for form in other_forms:
-        leader = validation.leader.choice
         form = replace(form, a=leader.a, size_term=leader.size_term)
-        tune_penalty(_first_guess(design, settings, form, sample))
+        candidate = _first_guess(design, settings, form, sample, strength or _L2_PER_SPREAD)
+        if validation.trial(candidate).complete:
+            tune_penalty(candidate)
     if design.has_embedding:
         leader = validation.leader.choice
         _walk(validation, lambda k: replace(leader, encoder_weight=_ENCODER_WEIGHT * 2.0**k))
         tune_penalty(validation.leader.choice)
-    if (leader := validation.leader.choice).l2:
-        # λ is matched to λ₂ as the widths of their priors are, and takes over some of its work.
-        sparse = replace(leader, l2=leader.l2 / _STEP) if settings.l2 is None else leader
-        previous = math.inf
-        for k in range(-1, _MOST_STEPS):
-            trial = validation.trial(replace(sparse, l1=math.sqrt(leader.l2) * _STEP**k))
-            if trial is not validation.leader and not validation.clearly_below(
-                trial.loss, previous
-            ):
-                break
-            previous = trial.loss
+    if validation.leader.choice.l2:
+        _raise_l1(validation, l2_is_free=settings.l2 is None)
         if validation.leader.choice.l1:
             tune_penalty(validation.leader.choice)
+
+
+def _raise_l1(validation: Validation, l2_is_free: bool) -> None:
+    """λ is matched to λ₂ as the widths of their priors are, and takes over some of its work."""
+    leader, previous = validation.leader.choice, None
+    base = replace(leader, l2=leader.l2 / _STEP) if l2_is_free else leader
+    for k in range(-1, _MOST_STEPS):
+        trial = validation.trial(replace(base, l1=math.sqrt(leader.l2) * _STEP**k))
+        falling = previous is None or validation.clearly_below(trial.loss, previous.loss)
+        if trial is not validation.leader and not falling:
+            return
+        previous = trial
 
 
 def _walk(validation: Validation, candidate: Callable[[int], Choice]) -> None:

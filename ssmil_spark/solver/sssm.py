@@ -30,6 +30,20 @@ class _Point:
     gradient: Floats
     moments: Floats
 
+    def objective(self, penalty: Penalty) -> float:
+        return self.loss + penalty.value(self.theta)
+
+    def metric(self, penalty: Penalty) -> Metric:
+        return Metric.from_moments(self.moments[0], self.moments[1], penalty.l2)
+
+    def violations(self, penalty: Penalty, metric: Metric) -> Floats:
+        """The shortest subgradient of the objective, in the metric's coordinates."""
+        slope = metric.gradient_in(self.gradient + penalty.smooth_gradient(self.theta))
+        if not penalty.l1.any():
+            return slope
+        l1, signs = penalty.l1 / metric.roots, np.sign(self.theta)
+        return np.where(signs == 0, admm.soft_threshold(slope, l1), slope + signs * l1)
+
 
 class SmoothSolver:
     """Minimises one loss. It keeps its place and its model from one penalty to the next."""
@@ -61,8 +75,9 @@ class SmoothSolver:
             return self._descend(penalty, tolerance, limit)
         while True:
             self._widen()
-            violations = self._violations(penalty)
-            residual = self._residual(violations, penalty)
+            here = self._point
+            violations = here.violations(penalty, here.metric(penalty))
+            residual = _residual(violations, here.objective(penalty))
             if residual <= tolerance or self._trace.iterations >= limit:
                 return residual <= tolerance
             working = self._narrow(violations, penalty)
@@ -72,59 +87,60 @@ class SmoothSolver:
                 return False
 
     def _descend(self, penalty: Penalty, tolerance: float, limit: int) -> bool:
-        refreshed_at, age = np.inf, 0
-        while (residual := self._residual(self._violations(penalty), penalty)) > tolerance:
+        objective, metric = self._point.objective(penalty), self._point.metric(penalty)
+        refreshed_at, age = math.inf, 0
+        while (
+            residual := _residual(self._point.violations(penalty, metric), objective)
+        ) > tolerance:
             if self._trace.iterations >= limit:
                 return False
-            objective = self._objective(self._point, penalty)
             refresh = refreshed_at - objective > _REFRESH_SHARE * objective or age == _REFRESH_AGE
             refreshed_at, age = (objective, 0) if refresh else (refreshed_at, age + 1)
-            if self._step(penalty, refresh):
-                self._trace.record(self._objective(self._point, penalty), residual)
+            if (lowered := self._step(penalty, metric, objective, refresh)) is not None:
+                objective, metric = lowered, self._point.metric(penalty) if refresh else metric
+                self._trace.record(objective, residual)
             elif self._curvature:
-                self._curvature, refreshed_at = Curvature(), np.inf
+                self._curvature, refreshed_at = Curvature(), math.inf
             else:
                 return False
         return True
 
-    def _step(self, penalty: Penalty, refresh: bool) -> bool:
-        here = self._point
+    def _step(
+        self, penalty: Penalty, metric: Metric, objective: float, refresh: bool
+    ) -> float | None:
+        """Move toward the model's minimum, and give the new objective if it is lower."""
+        here, length = self._point, 1.0
         gradient = here.gradient + penalty.smooth_gradient(here.theta)
-        metric = self._metric(penalty)
         target = self._curvature.propose(here.theta, gradient, penalty, metric)
         direction = target - here.theta
         promised = gradient @ direction + penalty.l1 @ (np.abs(target) - np.abs(here.theta))
-        objective, length = self._objective(here, penalty), 1.0
         for _ in range(_BACKTRACKS if promised < 0 else 0):
             there = self._evaluate(target, None if refresh else here.moments)
-            change = self._objective(there, penalty) - objective
+            change = (lowered := there.objective(penalty)) - objective
             if change <= 1e-4 * length * promised and change < 0:
                 pair = there.theta - here.theta, there.gradient - here.gradient
                 self._curvature.add(*pair, -promised * length**2, metric)
                 self._point = there
-                return True
+                return lowered
             # The minimum of the parabola through what is known, within reason.
             shrink = -length * promised / (2 * (change - length * promised))
             length *= min(shrink, 0.5) if shrink > 0.05 else 0.05
             target = here.theta + length * direction
-        return False
+        return None
 
     def _evaluate(self, theta: Floats, moments: Floats | None, full_reply: bool = False) -> _Point:
+        """One pass. With no `moments` to carry over, it measures them too."""
         self._trace.passes += 1
-        replies = self._workers.ask(
-            "evaluate",
-            values=theta,
-            columns=self._columns,
-            curvature=moments is None,
-            full_reply=full_reply,
-            **asdict(self._loss),
+        request = {"values": theta, "columns": self._columns, "full_reply": full_reply}
+        reply = total(
+            self._workers.ask(
+                "evaluate", curvature=moments is None, **request, **asdict(self._loss)
+            )
         )
-        reply = total(replies)
         if moments is None:
             moments = np.array([reply["first"], reply["second"]])
-        return _Point(
-            self.theta if full_reply else theta, reply["loss"], reply["gradient"], moments
-        )
+        theta = self.theta if full_reply else theta
+        return _Point(theta, reply["loss"], reply["gradient"], moments)
 
     def _widen(self) -> None:
         if self._columns is not None:
@@ -132,11 +148,11 @@ class SmoothSolver:
             self._columns, self._curvature = None, Curvature()
 
     def _narrow(self, violations: Floats, penalty: Penalty) -> Ints:
-        """Keep the columns in use, and as many again of those that violate optimality most."""
+        """Keep the columns in use, and twice as many of those that violate optimality most."""
         here = self._point
         chosen = (here.theta != 0) | (penalty.l1 == 0) & (violations != 0)
         candidates = np.flatnonzero(~chosen & (np.abs(here.gradient) > 0.8 * penalty.l1))
-        room = max(NARROW, 2 * np.count_nonzero(chosen))
+        room = max(NARROW, 2 * int(chosen.sum()))
         chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
         chosen[-1] = True
         self._columns = working = np.flatnonzero(chosen)
@@ -146,24 +162,10 @@ class SmoothSolver:
         )
         return working
 
-    def _metric(self, penalty: Penalty) -> Metric:
-        first, second = self._point.moments
-        return Metric.from_moments(first, second, penalty.l2)
 
-    def _violations(self, penalty: Penalty) -> Floats:
-        """The shortest subgradient of the objective, in the metric's coordinates."""
-        theta, metric = self._point.theta, self._metric(penalty)
-        slope = metric.gradient_in(self._point.gradient + penalty.smooth_gradient(theta))
-        l1 = penalty.l1 / metric.roots
-        return np.where(theta == 0, admm.soft_threshold(slope, l1), slope + np.sign(theta) * l1)
-
-    def _residual(self, violations: Floats, penalty: Penalty) -> float:
-        """Its square is about twice the share of the objective that is left to gain."""
-        return admm.norm(violations) / math.sqrt(max(self._objective(self._point, penalty), 1.0))
-
-    @staticmethod
-    def _objective(point: _Point, penalty: Penalty) -> float:
-        return point.loss + penalty.value(point.theta)
+def _residual(violations: Floats, objective: float) -> float:
+    """Its square is about twice the share of the objective that is left to gain."""
+    return admm.norm(violations) / math.sqrt(max(objective, 1.0))
 
 
 def solve_as_printed(

@@ -40,6 +40,10 @@ class Trial:
     thetas: list[Floats]  # one per fold, kept for the leader only
     nonzeros: int
 
+    @property
+    def complete(self) -> bool:
+        return len(self.losses) == FOLDS
+
 
 class Validation:
     leader: Trial
@@ -50,7 +54,7 @@ class Validation:
         self._users = sample.labelled * design.labelled
         self._by_loss_alone = bool(settings.l1_grid)
         # Held-out scores need far less precision than a final fit.
-        self._tolerance = max(settings.tol, min(5e-3, self._users**-0.5))
+        self._tolerance = max(settings.tol, min(1e-2, self._users**-0.5))
         self._solvers: dict[int, tuple[Choice, SmoothSolver]] = {}
         self._lowest_leader = math.inf
         self.trace = Trace(quiet=True)
@@ -76,7 +80,7 @@ class Validation:
         sparser = trial.choice.l1 > leader.choice.l1 and trial.nonzeros < leader.nonzeros
         tied = trial.loss + 1 / self._users <= (1 + _TIE) * self._lowest_leader
         # A model without keywords could show no evidence, however well it ranks.
-        usable = len(trial.losses) == FOLDS and trial.nonzeros > 0
+        usable = trial.complete and trial.nonzeros > 0
         return usable and (self.clearly_below(trial.loss, leader.loss) or (sparser and tied))
 
     def _run(self, choice: Choice, leader: Trial | None, to_the_end: bool) -> Trial:
