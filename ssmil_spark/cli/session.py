@@ -51,7 +51,10 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
         for line in read_preset("local.properties").splitlines():
             if line and not line.startswith("#"):
                 conf.setIfMissing(*line.split(maxsplit=1))
-    return _new_session(conf)
+    spark = _new_session(conf)
+    if not args.verbose:  # this server prints a stack trace if the JVM ends first
+        vars(spark.sparkContext._accumulatorServer)["handle_error"] = lambda *_: None
+    return spark
 
 
 def _new_session(conf: SparkConf) -> SparkSession:
