@@ -37,7 +37,8 @@ def with_verdicts(posts: DataFrame, verdicts: Labels | None, date_order: str | N
             f"the verdict date {bad[0]['_written']!r} cannot be read: write it as 2024-10-07, "
             "or pass --date-order"
         )
-    time, until = F.col("created_at"), F.col("_until")
+    time = F.col("created_at") if "created_at" in posts.columns else F.lit(None).cast("timestamp")
+    until = F.col("_until")
     whole_day = ~F.col("_written").contains(":") & (until == F.date_trunc("day", until))
     later = F.when(whole_day, F.to_date(time) > F.to_date(until)).otherwise(time > until)
     covered = F.isnotnull("verdict") & ~F.coalesce(later, F.lit(False))

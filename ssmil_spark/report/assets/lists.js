@@ -6,7 +6,7 @@ function queueIntroduction() {
   const leftOff = waiting - queue.filter((entry) => users[entry.user].flagged).length;
   return sentences(
     data.model
-      ? `The ${counted(queue.length, "likeliest user")}, flagged from ${percent(data.model.threshold)} up.`
+      ? `The likeliest users come first. Those from ${percent(data.model.threshold)} up are flagged.`
       : `There is no model yet, so these ${counted(queue.length, "user")} are ranked by the symptoms in their posts.`,
     leftOff > 0 &&
       `${counted(leftOff, data.model ? "more flagged user" : "more such user")} did not fit.`,
