@@ -7,7 +7,7 @@ the preparing requests are replayed, and the request that was out is asked again
 import logging
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
@@ -71,7 +71,7 @@ class SparkWorkers:
         self._checksum: tuple[int, int] | None = None
         self.loaded: list[Message] = []
         self.relaunches = 0
-        self.seconds: Counter[str] = Counter()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
 
         log.info("counting messages")
         with self._timed("load"), explained():
@@ -158,8 +158,10 @@ class SparkWorkers:
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
         started = time.perf_counter()
-        yield
-        self.seconds[phase] += time.perf_counter() - started
+        try:
+            yield
+        finally:
+            self.seconds[phase] += time.perf_counter() - started
 
 
 _LOADING = ("term_entries", "term_users", "build", "known_terms", "spell")

@@ -12,7 +12,7 @@ TOKEN_HEADER = "ssmil-token"
 CERTIFIED_NAME = "ssmil-driver"
 # The calls that a worker makes.
 JOIN, BEAT, POLL = "join", "beat", "poll"
-STOP = {"method": "stop"}
+STOP: Message = {"method": "stop"}
 
 
 @dataclass(frozen=True)

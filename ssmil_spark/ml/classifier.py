@@ -89,7 +89,8 @@ class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
             else:
                 names = columns.feature_names(frame.schema[features_col], data.width)
         total = time.perf_counter() - started
-        seconds = {**workers.seconds, "driver": total - workers.seconds.total(), "total": total}
+        driver = total - sum(workers.seconds.values())
+        seconds = {**workers.seconds, "driver": driver, "total": total}
         summary = TrainingSummary(
             **result.facts,
             workers=workers.size,
