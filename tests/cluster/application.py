@@ -29,6 +29,7 @@ from pyspark.ml.tuning import CrossValidator
 from pyspark.sql import SparkSession
 
 from ssmil_spark import SSMClassifier, UserEvaluator, with_user_folds
+from ssmil_spark.cli.main import main
 from ssmil_spark.cluster import stage
 from ssmil_spark.cluster.channel import Channel
 from ssmil_spark.cluster.placement import live_slots
@@ -119,6 +120,9 @@ class Application:
             logging.getLogger("ssmil_spark").removeHandler(trigger)
         self._model = model
         return model.summary, model.featureNames, trigger.warnings
+
+    def command(self, *words):
+        return main(list(map(str, words)))
 
     def kill_python(self):
         self._resident()[0].kill()

@@ -5,6 +5,7 @@ import socket
 import pytest
 from cluster.application import application
 from cluster.standalone import LOOPBACK, is_gone, standalone, wait_until
+from openpyxl import load_workbook
 
 from ssmil_spark.errors import ClusterError, InputError
 
@@ -50,6 +51,15 @@ def test_three_executors_agree_with_one(call, undisturbed):
     summary, terms, _ = call("fit", numWorkers=1, **SSSM)
     assert summary.objective == pytest.approx(undisturbed[0].objective, rel=1e-6)
     assert terms == undisturbed[1]
+
+
+def test_commands_run_on_executors_that_lack_the_package(call, tmp_path):
+    data, model, users = tmp_path / "data", tmp_path / "model", tmp_path / "users.xlsx"
+    shape = "--users", 100, "--messages-per-user", 3, "--keywords", 20
+    assert call("command", "data", "keywords", *shape, "--output", data) == 0
+    assert call("command", "train", "--input", data, "--l1", 1, "--output", model) == 0
+    assert call("command", "predict", "--input", data, "--model", model, "--output", users) == 0
+    assert load_workbook(users).active.max_row == 1 + 100
 
 
 def test_a_stranger_and_too_many_workers_change_nothing(call, undisturbed):
