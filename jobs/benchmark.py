@@ -1,4 +1,4 @@
-"""Time this package beside MLlib: `spark-submit jobs/benchmark.py`, with the flags of `ssmil benchmark`."""
+"""Race MLlib: `spark-submit jobs/benchmark.py`, with the flags of `ssmil benchmark`."""
 
 import sys
 from pathlib import Path

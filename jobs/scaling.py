@@ -1,4 +1,4 @@
-"""Run the scaling experiments: `spark-submit jobs/scaling.py`, with the flags of `ssmil scaling`."""
+"""Measure scaling: `spark-submit jobs/scaling.py`, with the flags of `ssmil scaling`."""
 
 import sys
 from pathlib import Path

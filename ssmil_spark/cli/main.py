@@ -38,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(console)
     try:
+        if args.summary:
+            _check_summary_path(args)
         with interruptible(), executors_required(), explained():
             summary = args.run(args, console)
         if args.summary:
@@ -70,6 +72,22 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             flags.add_argument("--verbose", action="store_true", help="show logs and stack traces")
             flags.set_defaults(run=module.run)
     return parser.parse_args(argv)
+
+
+def _check_summary_path(args: argparse.Namespace) -> None:
+    """The summary replaces an earlier one, so it must be none of the run's other files."""
+    summary = args.summary.resolve()
+    for flag, value in vars(args).items():
+        for path in value if isinstance(value, list) else [value]:
+            named = (
+                flag not in ("summary", "verb", "kind")
+                and isinstance(path, str | Path)
+                and str(path)
+            )
+            if named and summary.is_relative_to(Path(path).resolve()):
+                raise InputError(
+                    f"--summary {args.summary} would write into {path}: choose another"
+                )
 
 
 def _cause(error: Exception) -> str:

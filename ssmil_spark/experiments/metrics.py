@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ssmil_spark.solver.arrays import Floats, Ints, Mask
+from ssmil_spark.solver.metrics import areas, counts_above, ratio, weighted_metrics
 
 PAPER_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "aupr")
 _DRAWS, _BOOTSTRAP_USERS = 500, 10_000
@@ -31,7 +32,7 @@ class HeldOut:
 
 
 def area_under_roc(labels: Floats, scores: Floats) -> float:
-    return float(_areas(labels, scores, np.ones((1, len(labels))))[0][0])
+    return float(areas(labels, scores, np.ones((1, len(labels))))[0][0])
 
 
 def fold_metrics(labels: Floats, fold: HeldOut) -> dict[str, float]:
@@ -65,50 +66,17 @@ def evidence_hit_rate(folds: Sequence[HeldOut], eligible: Mask) -> float | None:
 
 def best_f1_threshold(labels: Floats, scores: Floats) -> float:
     """The lowest score to flag."""
-    true, false, thresholds = _counts_above(labels, scores, np.ones((1, len(labels))))
+    true, false, thresholds = counts_above(labels, scores, np.ones((1, len(labels))))
     return float(thresholds[np.argmax(true / (true + false + labels.sum()))])
-
-
-def _counts_above(labels: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """True and false positives, (draws, thresholds), at each distinct score from the top."""
-    order = np.argsort(-scores, kind="stable")
-    ends = np.flatnonzero(np.append(scores[order][1:] != scores[order][:-1], True))
-    weights = weights[:, order]
-    true = np.cumsum(weights * labels[order], axis=1)[:, ends]
-    return true, np.cumsum(weights, axis=1)[:, ends] - true, scores[order][ends]
-
-
-def _areas(labels: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """AUC by trapezoids, and AUPR as average precision, which interpolation cannot flatter."""
-    true, false, _ = _counts_above(labels, scores, weights)
-    new_true, new_false = np.diff(true, prepend=0), np.diff(false, prepend=0)
-    auc = _ratio(np.sum(new_false * (true - new_true / 2), axis=1), true[:, -1] * false[:, -1])
-    aupr = _ratio(np.sum(new_true * _ratio(true, true + false, 0), axis=1), true[:, -1])
-    return auc, aupr
 
 
 def _weighted_metrics(labels: Floats, fold: HeldOut, weights: Floats) -> dict[str, Floats]:
     """Each metric under each row of `weights`, (draws, the fold's users)."""
-    truth, total = labels[fold.users], weights.sum(axis=1)
-    hits, flagged, positives = (weights @ x for x in (truth * fold.flagged, fold.flagged, truth))
-    auc, aupr = _areas(truth, fold.scores, weights)
-    metrics = {
-        "accuracy": _ratio(weights @ (truth == fold.flagged), total),
-        "precision": _ratio(hits, flagged, 0),
-        "recall": _ratio(hits, positives),
-        "f1": _ratio(2 * hits, flagged + positives),
-        "auc": auc,
-        "aupr": aupr,
-    }
+    truth = labels[fold.users]
+    metrics = weighted_metrics(truth, fold.scores, fold.flagged, weights)
     if fold.probabilities is not None:
-        metrics["brier"] = _ratio(weights @ (fold.probabilities - truth) ** 2, total)
+        metrics["brier"] = ratio(weights @ (fold.probabilities - truth) ** 2, weights.sum(axis=1))
     return metrics
-
-
-def _ratio(above: Floats, below: Floats, undefined: float = np.nan) -> Floats:
-    ratio = np.full(above.shape, float(undefined))
-    np.divide(above, below, out=ratio, where=below > 0)
-    return ratio
 
 
 def _intervals(
@@ -165,7 +133,7 @@ def _by_messages(labels: Floats, sizes: Ints, pooled: HeldOut) -> list[dict[str,
 
 
 def _curves(labels: Floats, scores: Floats) -> dict[str, dict[str, list[float]]]:
-    [true], [false], thresholds = _counts_above(labels, scores, np.ones((1, len(labels))))
+    [true], [false], thresholds = counts_above(labels, scores, np.ones((1, len(labels))))
     shown = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).round().astype(int))
     true, false = true[shown], false[shown]
     recall = (true / true[-1]).tolist()

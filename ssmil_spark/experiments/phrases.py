@@ -39,7 +39,7 @@ REACTIONS = (
     "can't lift my {limb}, thanks {shot}",
     "nobody warned me about the {symptom} after a {shot}",
     "{symptom} ever since the {shot}, is that normal?",
-    "not gonna lie the {shot} got me. {symptom} {when}",
+    "the {shot} got me. {symptom} {when}",
     "no {another} but my {limb} is {hurting} where the needle went in",
     "skipping {pastime}, {symptom} from the {shot}",
 )

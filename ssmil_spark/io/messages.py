@@ -212,7 +212,7 @@ def _kept_rows(rows: DataFrame, present: Sequence[str], tally: Tally) -> DataFra
     """The final columns. Whatever the tally found no need for stays out of the plan."""
     if any(tally[reason] for reason in REASONS):
         rows = rows.where(F.col(REASON).isNull())
-    mended = {"text": F.coalesce("text", F.lit(""))}
+    mended = {"text": F.coalesce(F.make_valid_utf8("text"), F.lit(""))}
     if tally["minus labels"]:
         mended["label"] = F.when(F.col("label") == -1, 0.0).otherwise(F.col("label"))
     if tally["rounded message_id"]:

@@ -47,6 +47,8 @@ class PostColumns:
             return []
         if name in self.chosen:
             return [self.chosen[name]]
+        if name == "features" and "text" in self.chosen:
+            return []
         if name == "title":
             return [] if "text" in self.chosen else self.source.title
         return list(dict.fromkeys([*getattr(self.source, name, []), name]))

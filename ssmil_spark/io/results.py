@@ -95,7 +95,7 @@ def _as_text(cell: Column, kind: DataType) -> Column:
         return F.to_json(cell)
     if isinstance(item, StructType) and item.names == ["keyword", "contribution"]:
         cell = F.transform(cell, lambda k: F.format_string("%s (%+.2f)", k.keyword, k.contribution))
-    return F.array_join(cell.cast("array<string>"), "; ")
+    return F.array_join(cell.cast("array<string>"), "; ", null_replacement="")
 
 
 def _csv_chunks(frame: DataFrame) -> Iterator[bytes]:

@@ -113,6 +113,13 @@ def check_output(
     this kind holds, so that a model never replaces an evaluation.
     """
     system, target = _resolve(spark, path)
+    for given in inputs:
+        for status in matches(spark, given):
+            read = _resolve(spark, status.getPath().toString())[1]
+            if _holds(target, read):
+                raise InputError(f"writing {path} would destroy the input {given}: choose another")
+            if _holds(read, target):
+                raise InputError(f"{path} lies inside the input {given}: choose another path")
     if not system.exists(target):
         above = target.getParent()
         while not system.exists(above) and not above.isRoot():
@@ -120,11 +127,6 @@ def check_output(
         if system.isFile(above):
             raise InputError(f"cannot write {path}: {above.getName()} is a file, not a folder")
         return
-    for given in inputs:
-        for status in matches(spark, given):
-            read = _resolve(spark, status.getPath().toString())[1]
-            if _holds(target, read) or _holds(read, target):
-                raise InputError(f"writing {path} would destroy the input {given}: choose another")
     if not overwrite:
         raise InputError(f"{path} exists: pass --overwrite to replace it, or choose another path")
     if system.isDirectory(target):

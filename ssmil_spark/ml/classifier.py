@@ -29,8 +29,9 @@ _OPTIONS = (*params.COLUMNS, params.LABEL_COL, *params.SOLVING, *params.VOCABULA
 class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
     """Learns which users are positive from one row per message and labels on some users.
 
-    It reads the features column if there is one, and the text column otherwise. Without `l1`,
-    the values that are not given are chosen by cross-validation. `explainParams()` lists them.
+    It reads whichever of `featuresCol` and `textCol` is set; by default `features` if there is
+    such a column, and `text` otherwise. Without `l1`, the values that are not given are chosen by
+    cross-validation. `explainParams()` lists them.
     """
 
     @property
@@ -61,24 +62,28 @@ class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
         finally:
             encoded.unpersist()
 
+    def _reads_text(self, frame: DataFrame) -> bool:
+        """A column that was named wins. With neither named, features do, if there are any."""
+        if self.isSet("featuresCol") or self.isSet("textCol"):
+            return not self.isSet("featuresCol")
+        if not {"text", "features"} & set(frame.columns):
+            found = ", ".join(frame.columns)
+            raise InputError(f"there is no column 'text' or 'features'; found {found}")
+        return "features" not in frame.columns
+
     def _content(self, frame: DataFrame) -> list[Column]:
-        features_col, text_col = self.value("featuresCol"), self.value("textCol")
         columns.field_of(frame, self.value("userCol"))
-        if features_col not in frame.columns and text_col not in frame.columns:
-            raise InputError(
-                f"there is no column {text_col!r} or {features_col!r}; "
-                f"found {', '.join(frame.columns)}"
-            )
-        label = columns.label_column(frame, self.value("labelCol"))
-        if features_col in frame.columns:
-            return [label, *columns.feature_columns(frame, features_col)]
-        return [label, columns.text_column(frame, text_col)]
+        if self._reads_text(frame):
+            content = [columns.text_column(frame, self.value("textCol"))]
+        else:
+            content = columns.feature_columns(frame, self.value("featuresCol"))
+        return [columns.label_column(frame, self.value("labelCol")), *content]
 
     def _fit_encoded(
         self, frame: DataFrame, settings: Settings, embedder: Embedder | None
     ) -> SSMModel:
         started, features_col = time.perf_counter(), self.value("featuresCol")
-        reads_text = features_col not in frame.columns
+        reads_text = self._reads_text(frame)
         content = self._content(frame) + ([F.col(EMBEDDING)] if embedder else [])
         with loaded(frame, content, self) as data:
             workers = data.workers

@@ -43,7 +43,7 @@ def text_column(frame: DataFrame, text_col: str) -> Column:
     kind = field_of(frame, text_col).dataType
     if not isinstance(kind, StringType):
         raise InputError(f"the column {text_col!r} must hold text, not {kind.simpleString()}")
-    return named(frame, text_col).alias(rows.TEXT)
+    return F.make_valid_utf8(named(frame, text_col)).alias(rows.TEXT)
 
 
 def feature_columns(frame: DataFrame, features_col: str) -> list[Column]:

@@ -35,7 +35,7 @@ class Embedder:
         """`frame` with the embedding, as float32 bytes, which Spark moves faster than arrays."""
         if self.covers(frame):
             return frame
-        text_column(frame, text_col)
+        frame = frame.withColumn(text_col, text_column(frame, text_col))
         spark, frame = frame.sparkSession, frame.drop(EMBEDDING)
         ship_package(spark)
         # The driver hands the files over, since executors may have no internet.

@@ -20,9 +20,10 @@ from ssmil_spark.ml.persistence import Persistent
 from ssmil_spark.solver.bags import UNLABELLED
 from ssmil_spark.solver.linear import Pooling
 from ssmil_spark.solver.losses import labelled_terms
-from ssmil_spark.solver.scores import HeldOutScores
+from ssmil_spark.solver.metrics import weighted_metrics
 
-_METRICS = ("areaUnderROC", "areaUnderPR", "accuracy", "precision", "recall", "f1", "logLoss")
+_SHORT_NAMES = {"areaUnderROC": "auc", "areaUnderPR": "aupr"}
+_METRICS = (*_SHORT_NAMES, "accuracy", "precision", "recall", "f1", "logLoss")
 _METRIC = params.Option("metric_name", str, ", ".join(_METRICS), _METRICS[0])
 
 
@@ -49,19 +50,13 @@ class UserEvaluator(Evaluator, Persistent, options=(params.USER_COL, params.LABE
         if len(np.unique(labels)) < 2:
             raise InputError("evaluation needs both positive and negative labelled users")
 
-        ranked = HeldOutScores.exact(scores, labels)
+        if metric == "logLoss":
+            return float(
+                labelled_terms(pooling.slope * scores + pooling.offset, labels).value.mean()
+            )
         flagged = pooling.probabilities(scores) >= metadata["threshold"]
-        hits, positives = np.count_nonzero(labels[flagged]), np.count_nonzero(labels)
-        values = (
-            ranked.auc,
-            ranked.aupr,
-            np.mean(flagged == labels),
-            hits / max(flagged.sum(), 1),
-            hits / positives,
-            2 * hits / (flagged.sum() + positives),
-            labelled_terms(pooling.slope * scores + pooling.offset, labels).value.mean(),
-        )
-        return float(values[_METRICS.index(metric)])
+        metrics = weighted_metrics(labels, scores, flagged, np.ones((1, len(labels))))
+        return float(metrics[_SHORT_NAMES.get(metric, metric)][0])
 
 
 def _pool(

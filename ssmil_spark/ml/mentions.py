@@ -23,7 +23,7 @@ def with_mentions(
     frame: DataFrame, phrases: Iterable[str], text_col: str = "text", output_col: str = "mentions"
 ) -> DataFrame:
     """Add the phrases that each message holds, spelled as `parse_keywords` spells them."""
-    text_column(frame, text_col)
+    frame = frame.withColumn(text_col, text_column(frame, text_col))
     ship_package(frame.sparkSession)
     task = partial(_find, Vocabulary.of_keywords(list(phrases)), text_col, output_col)
     schema = StructType([*frame.schema, StructField(output_col, ArrayType(_MENTION))])

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,18 +11,14 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Row, Window
 from pyspark.sql import functions as F
 
-from ssmil_spark.cluster.grouping import chunks_of
 from ssmil_spark.io.posts import DAYS
 from ssmil_spark.io.pseudonyms import Pseudonyms, short_name
-from ssmil_spark.report.masking import mask
-from ssmil_spark.report.quoting import quote
+from ssmil_spark.report.quoted_posts import quote_posts
 from ssmil_spark.report.scoring import evidence_order
 from ssmil_spark.report.selection import Selection
 
 _BEST_POSTS = 4
 _WATCHED_POSTS = 3  # beside those, so that no verdict is given without seeing them
-_MOST_KEYWORDS = 6
-_WEAKEST_KEYWORD = 0.2  # of the strongest one's contribution
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -73,7 +68,7 @@ class Cards:
             | F.col("post_key").isin([hit.post_key for hit in hits])
         ).withColumn("date", F.date_format("created_at", "yyyy-MM-dd"))
         kept = shown.select("user_id", "rank", "post_key", "post_id", "message_id", "date", DAYS)
-        task = partial(_quote_posts, kept.columns, not self.show_ids)
+        task = partial(quote_posts, kept.columns, not self.show_ids)
         rows = shown.select(*kept.columns, "text", "keywords", "symptoms", "watch").mapInArrow(
             lambda batches: task(batches), kept.withColumn("quote", F.lit("")).schema
         )
@@ -108,38 +103,3 @@ class Cards:
 def utc_text(moment: datetime) -> str:
     """A spelling that a spreadsheet leaves alone."""
     return moment.isoformat().replace("+00:00", "Z")
-
-
-def _quote_posts(
-    kept: list[str], masked: bool, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for table in chunks_of(batches):
-        posts = table.select(["text", "keywords", "symptoms", "watch"]).to_pylist()
-        texts = [mask(post["text"]) if masked else post["text"] for post in posts]
-        quotes = quote(texts, [_terms(post) for post in posts])
-        described = []
-        for post, text, quoted in zip(posts, texts, quotes, strict=True):
-            # A keyword that is no longer in the text was part of something masked.
-            keywords = [
-                (keyword, round(contribution, 3))
-                for keyword, contribution in _strongest(post)
-                if keyword in quoted.found or text == post["text"]
-            ]
-            watch = sorted({(found["group"], found["negated"]) for found in post["watch"]})
-            described.append(
-                json.dumps({"pieces": quoted.pieces, "keywords": keywords, "watch": watch})
-            )
-        yield from table.select(kept).append_column("quote", pa.array(described)).to_batches()
-
-
-def _strongest(post: dict[str, Any]) -> list[tuple[str, float]]:
-    pairs = [(found["keyword"], found["contribution"]) for found in post["keywords"]]
-    return [pair for pair in pairs[:_MOST_KEYWORDS] if pair[1] >= _WEAKEST_KEYWORD * pairs[0][1]]
-
-
-def _terms(post: dict[str, Any]) -> list[tuple[str, str]]:
-    return [
-        *((found["term"], "watch") for found in post["watch"]),
-        *((keyword, "keyword") for keyword, _ in _strongest(post)),
-        *((found["term"], "symptom") for found in post["symptoms"] if not found["negated"]),
-    ]

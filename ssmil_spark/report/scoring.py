@@ -74,6 +74,7 @@ class Ranking:
             -F.col("score"),
             F.isnull("created_at"),
             "created_at",
+            F.isnull("message_id"),
             "message_id",
             DAYS,
             symptoms.alias("symptoms"),

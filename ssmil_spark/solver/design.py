@@ -74,6 +74,15 @@ class Design:
             return "numbers"
         return "counts" if kinds["not_binary"] else "binary"
 
+    @property
+    def often_blank(self) -> bool:
+        """Whether many messages hold no keyword at all, and so score the intercept exactly."""
+        few = (
+            self.nonzeros.sum() < 3 * self.messages.sum()
+            and self.nonzeros.max() < self.messages.sum()
+        )
+        return bool(few) and self.value_kind != "numbers"
+
     def offsets(self, weighting: str) -> Floats:
         """What the workers subtract from each column.
 

@@ -5,19 +5,21 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from ssmil_spark.solver import nssm, sssm
 from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.bags import POSITIVE
 from ssmil_spark.solver.design import Design
 from ssmil_spark.solver.linear import LinearModel, Pooling
 from ssmil_spark.solver.losses import Penalty
-from ssmil_spark.solver.scores import HeldOutScores
+from ssmil_spark.solver.scores import HeldOutScores, score_above
 from ssmil_spark.solver.search import Outcome, choose
 from ssmil_spark.solver.settings import Settings
 from ssmil_spark.solver.teaching import teach
 from ssmil_spark.solver.trace import Trace
-from ssmil_spark.solver.workers import Workers
+from ssmil_spark.solver.workers import Workers, sparse_form, total
 
 # A fit that only gives the next one its start may stop this much earlier.
 _ROUGH = 10
@@ -47,6 +49,8 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
         objective = nssm.objective(workers, loss, penalty, theta)
 
     scores, offsets = outcome.scores, design.offsets(choice.weighting)
+    if scores and design.often_blank:
+        scores = replace(scores, scores=scores.scores + theta[-1])
     pooling = Pooling(
         None if exact else choice.a,
         float(theta[-2]) if choice.size_term else 0.0,
@@ -69,7 +73,23 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
         "search": {"reason": outcome.reason, "passes": outcome.passes, "trials": outcome.trials},
     }
     model = LinearModel(choice.weighting, design.idf, *coefficients, intercept, pooling)
-    return Fit(model, float(scores.thresholds[scores.break_even]) if scores else 0.5, scores, facts)
+    if scores:
+        return Fit(model, float(scores.thresholds[scores.default_cut]), scores, facts)
+    threshold = 0.5 if settings.l1 is not None else _untested_threshold(design, theta, loss.a)
+    return Fit(model, threshold, None, facts)
+
+
+def _untested_threshold(design: Design, theta: Floats, a: float) -> float:
+    """A few labels give timid probabilities, and at 0.5 nobody would be flagged.
+
+    So flag the share of users that is positive among the labelled ones. Without enough others to
+    find that cut, flag whoever is likelier than that share.
+    """
+    share = float(design.users[POSITIVE] / design.labelled)
+    counts = total(design.workers.ask("unlabelled_scores", a=a, **sparse_form(theta)))["counts"]
+    if share * counts.sum() < 10:
+        return share
+    return float(expit(score_above(counts, share)))
 
 
 def _solve(

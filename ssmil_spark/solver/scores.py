@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from ssmil_spark.solver.arrays import Floats, Ints
 from ssmil_spark.solver.losses import labelled_terms
+from ssmil_spark.solver.metrics import areas
 
 # Bins are even in asinh(score): fine near zero, and reaching to ±200.
 BINS = 4096
@@ -18,6 +19,13 @@ _CENTRES = np.sinh((np.arange(BINS) + 0.5) * (2 * _REACH / BINS) - _REACH)
 def bins_of(scores: Floats) -> Ints:
     bins = (np.arcsinh(scores) + _REACH) * (BINS / (2 * _REACH))
     return np.asarray(np.clip(bins, 0, BINS - 1), dtype=int)
+
+
+def score_above(counts: Ints, share: float) -> float:
+    """A score that about this share of a histogram lies above, and at least its top bin."""
+    used = np.flatnonzero(counts)[::-1]
+    last = used[np.abs(np.cumsum(counts[used]) - share * counts.sum()).argmin()]
+    return float(np.sinh(last * (2 * _REACH / BINS) - _REACH))
 
 
 def count_scores(scores: Floats, labels: Ints) -> Ints:
@@ -39,13 +47,6 @@ class HeldOutScores:
         used = np.flatnonzero(negatives + positives)[::-1]
         return cls(_CENTRES[used], negatives[used], positives[used])
 
-    @classmethod
-    def exact(cls, scores: Floats, labels: Ints) -> "HeldOutScores":
-        """A bin for each distinct score."""
-        distinct, bins = np.unique(-scores, return_inverse=True)
-        positives = np.bincount(bins[labels == 1], minlength=len(distinct))
-        return cls(-distinct, np.bincount(bins) - positives, positives)
-
     @property
     def positive_share(self) -> float:
         return float(self.positives.sum() / (self.positives + self.negatives).sum())
@@ -63,10 +64,11 @@ class HeldOutScores:
         return np.append(expit(slope * between + offset), 0.0)
 
     @property
-    def break_even(self) -> int:
-        """The bin down to which as many users are flagged as are positive."""
-        flagged = np.cumsum(self.positives + self.negatives)
-        return int(np.abs(flagged - self.positives.sum()).argmin())
+    def default_cut(self) -> int:
+        """The bin with the best F1, among those that flag no more users than are positive."""
+        flagged, positives = np.cumsum(self.positives + self.negatives), self.positives.sum()
+        f1 = np.cumsum(self.positives) / (flagged + positives)
+        return int(f1[: np.abs(flagged - positives).argmin() + 1].argmax())
 
     @property
     def recall(self) -> Floats:
@@ -83,12 +85,15 @@ class HeldOutScores:
 
     @property
     def auc(self) -> float:
-        beaten_by = np.cumsum(self.positives) - self.positives / 2
-        return float(self.negatives @ beaten_by / self.negatives.sum() / self.positives.sum())
+        return float(self._areas()[0][0])
 
     @property
     def aupr(self) -> float:
-        return float(self.precision @ self.positives / self.positives.sum())
+        return float(self._areas()[1][0])
+
+    def _areas(self) -> tuple[Floats, Floats]:
+        weights = np.array([np.append(self.negatives, self.positives)], dtype=float)
+        return areas(np.repeat([0.0, 1.0], len(self.scores)), np.tile(self.scores, 2), weights)
 
     @cached_property
     def calibration(self) -> tuple[float, float]:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ def choose(design: Design, settings: Settings) -> Outcome:
     if settings.l1 is not None:
         return Outcome(_as_given(design, settings), "l1 was given, so there was no search")
 
+    if rarer < _LEAST_PER_CLASS and settings.l1_grid:
+        middle = replace(_as_given(design, settings), l1=median_high(settings.l1_grid))
+        return Outcome(middle, f"the middle of the grid, without a search: {shortage}")
+
     wanted = settings.search_messages
     sample = Sample(
         min(
@@ -77,6 +82,7 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
     _try_unlabelled(validation, design, settings)
 
     winner = validation.leader
+    final = _final(winner.choice, sample)
     where = f" on {sample.labelled:.0%} of the users" if sample.labelled < 1 else ""
     reason = (
         f"of {len(validation.trials)} candidates in {FOLDS}-fold cross-validation{where}, none had "
@@ -85,9 +91,9 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
     return Outcome(
         winner.choice,
         reason,
-        _final(winner.choice, sample),
+        final,
         np.mean(winner.thetas, axis=0),
-        winner.scores,
+        validation.one_fold_of(final) if sample.labelled < 1 else winner.scores,
         validation.trace.passes,
         [_described(trial) for trial in validation.trials.values()],
     )

@@ -83,18 +83,20 @@ class Validation:
         usable = trial.complete and trial.nonzeros > 0
         return usable and (self.clearly_below(trial.loss, leader.loss) or (sparser and tied))
 
+    def one_fold_of(self, sample: Sample) -> HeldOutScores:
+        """The leader's scores when it is fitted to a larger sample, which makes them surer."""
+        self._solvers, choice = {}, self.leader.choice
+        self._design.apply(choice, sample)
+        return HeldOutScores.of(self._fold(choice, 0, self.leader)[1])
+
     def _run(self, choice: Choice, leader: Trial | None, to_the_end: bool) -> Trial:
         log.info("searching: candidate %d, pass %d", len(self.trials) + 1, self.trace.passes)
         self._design.apply(choice, self._sample)
-        penalty = self._design.penalty(choice)
         counts, losses, thetas = np.zeros(2 * BINS, dtype=int), [], []
         for fold in range(FOLDS):
-            if choice.guessed:
-                teach(self._design, self._design.loss(choice, fold), penalty, self.trace)
-            solver = self._solver(choice, fold, leader, len(penalty.l1))
-            solver.solve(penalty, self._tolerance, _ITERATIONS)
-            thetas.append(solver.theta)
-            counts += self._held_out(solver.theta, choice, fold)
+            theta, held_out = self._fold(choice, fold, leader)
+            thetas.append(theta)
+            counts += held_out
             scores = HeldOutScores.of(counts)
             losses.append(scores.log_loss)
             # A few users' scores are too noisy to drop a candidate on.
@@ -119,11 +121,20 @@ class Validation:
             self._solvers[fold] = unpenalised, solver
         return self._solvers[fold][1]
 
-    def _held_out(self, theta: Floats, choice: Choice, fold: int) -> Ints:
-        self.trace.passes += 1
+    def _fold(self, choice: Choice, fold: int, leader: Trial | None) -> tuple[Floats, Ints]:
+        """θ without this fold, and the histogram of the fold's scores."""
+        design, penalty = self._design, self._design.penalty(choice)
+        if choice.guessed:
+            teach(design, design.loss(choice, fold), penalty, self.trace)
+        solver = self._solver(choice, fold, leader, len(penalty.l1))
+        solver.solve(penalty, self._tolerance, _ITERATIONS)
+        # Blank users tie under one model. Five intercepts would part them, and invite a
+        # threshold between them; so their scores leave it out, and the final fit adds its own.
+        scoring = np.append(solver.theta[:-1], 0.0) if design.often_blank else solver.theta
         a = math.inf if self._exact_max else choice.a
-        replies = self._design.workers.ask("held_out_scores", a=a, fold=fold, **sparse_form(theta))
-        return np.asarray(total(replies)["counts"])
+        self.trace.passes += 1
+        replies = design.workers.ask("held_out_scores", a=a, fold=fold, **sparse_form(scoring))
+        return solver.theta, total(replies)["counts"]
 
 
 def _same_form(one: Choice, other: Choice) -> bool:

@@ -1,5 +1,6 @@
-"""Keyword files: one word or phrase a line, `[group]` headings and `#` comments."""
+"""Keyword files: one word or phrase a line, `[group]` headings and `# ` comments."""
 
+import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -8,14 +9,17 @@ import pyarrow.compute as pc
 from ssmil_spark.errors import InputError
 from ssmil_spark.text.words import tokenize
 
+# `#flushot` is a hashtag, not a comment.
+_COMMENT = re.compile(r"(?<!\S)#(?!\w).*")
+
 
 def parse_keywords(text: str) -> dict[str, str]:
     """Each phrase, spelled as the tokenizer spells it, with its group or an empty string."""
     phrases, groups, group = [], [], ""
-    for line in map(str.strip, text.removeprefix("\ufeff").splitlines()):
+    for line in map(str.strip, _COMMENT.sub("", text.removeprefix("\ufeff")).splitlines()):
         if line.startswith("[") and line.endswith("]"):
             group = line[1:-1].strip()
-        elif line and not line.startswith("#"):
+        elif line:
             phrases.append(line)
             groups.append(group)
     if not phrases:

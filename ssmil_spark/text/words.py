@@ -16,10 +16,11 @@ _CLAUSE_END = "|"
 _REWRITES = (
     (r"[\x{FE00}-\x{FE0F}\x{1F3FB}-\x{1F3FF}\x{FFFD}\p{Cf}]", ""),
     (r"[<>|]", " "),
-    (r"[’‘ʼ`]", "'"),
+    (r"[’‘ʼ`]| \x{301}", "'"),  # the last is what NFKC makes of an acute accent
     (r"(https?://|\bwww\.|\bpic\.twitter\.com/|\bt\.co/)\S+", " <url> "),
     (r"[\w.+-]+@[\w-]+(\.[\w-]+)+", " <email> "),
     (r"(@|\bu/)[\pL\pN_]+([.-][\pL\pN_]+)*", " <user> "),
+    (r"^[-–]+$", ";"),
     (r"[;:!?()\n\r…。、—]+|[.,]+(\D|$)", rf" {_CLAUSE_END} \1"),
     (r"(\p{So}|\p{Han}|\p{Hiragana}|\p{Katakana})", r" \1 "),
     (r"[^\pL\pM\pN\p{So}<>|.']+", " "),

@@ -66,6 +66,8 @@ def test_a_failed_run_keeps_the_old_model(ssmil, work, tmp_path):
     before = (work / "model/model.json").read_bytes()
     given = ["--input", tmp_path / "one.csv", "--output", work / "model"]
     assert "--overwrite" in ssmil("train", *given)[1]
+    assert "would write into" in ssmil("train", *given, "--summary", work / "model/model.json")[1]
+    assert "inside the input" in ssmil("train", "--input", tmp_path, "--output", tmp_path / "m")[1]
     code, printed = ssmil("train", *given, "--overwrite")
     assert code == 2 and printed.splitlines()[-1].startswith("error: all 2 labelled users are")
     assert (work / "model/model.json").read_bytes() == before

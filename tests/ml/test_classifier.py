@@ -144,6 +144,8 @@ def test_bad_input_is_named(spark, rows, message):
 def test_a_missing_column_lists_those_found(frame):
     with pytest.raises(InputError, match="no column 'person'; found user_id, message_id, features"):
         SSMClassifier(userCol="person").fit(frame)
+    with pytest.raises(InputError, match="no column 'featurs'"):
+        SSMClassifier(featuresCol="featurs").fit(frame.withColumn("text", F.lit("flu")))
 
 
 def test_a_pipeline_saves_and_loads(model, frame, tmp_path):

@@ -85,6 +85,12 @@ def test_mentions(spark):
     ]
 
 
+def test_a_stray_byte_costs_no_post(spark, model):
+    frame = spark.sql("select 'a' user_id, concat('fever ', cast(x'92' as string)) text")
+    (user,) = model.predictUsers(frame).collect()
+    assert user.text == "fever \ufffd" and user.keywords[0].keyword == "fever"
+
+
 def test_a_message_past_the_limit_is_refused(spark):
     frame = spark.sql("select 'a' user_id, repeat('word ', 2200000) text, 1 label")
     with pytest.raises(InputError, match="user a has a message above the limit of 10 MB"):

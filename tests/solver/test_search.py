@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from problems import planted
+from problems import Problem, planted
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
@@ -64,7 +64,11 @@ def test_a_grid_gives_the_plain_fit_at_its_best_penalty():
 def test_large_data_is_searched_on_a_sample_and_fitted_whole():
     problem = planted(users=8000, most=1, bias=-0.7)
     result = problem.fit(l1_grid=[1, 10], search_messages=2500)
-    assert 2000 < (result.held_out.positives + result.held_out.negatives).sum() < 3000
+    assert "on 31% of the users" in result.facts["search"]["reason"]
+    # The threshold comes from one fold of all the users, not from the sample.
+    assert (result.held_out.positives + result.held_out.negatives).sum() == pytest.approx(
+        1600, abs=5
+    )
     whole = problem.fit(l1=result.facts["settings"]["l1"])
     assert result.facts["objective"] == pytest.approx(whole.facts["objective"], rel=1e-6)
 
@@ -87,18 +91,29 @@ def test_one_positive_among_mostly_unlabelled_users_gets_safe_values_and_advice(
         "label at least 9 more" in caplog.text and "safe values" in result.facts["search"]["reason"]
     )
     assert result.facts["converged"] and result.held_out is None
-    assert (problem.probabilities(result.model) >= result.threshold).mean() < 0.5
+    assert 0.1 < (problem.probabilities(result.model) >= result.threshold).mean() < 0.3
 
 
 def test_held_out_scores_match_scikit_learn_and_recover_the_calibration():
     rng = np.random.default_rng(0)
     scores = rng.normal(3, 4, 50_000).round(1)
     labels = (rng.random(len(scores)) < expit(0.5 * scores - 2)).astype(int)
-    exact, binned = (
-        HeldOutScores.exact(scores, labels),
-        HeldOutScores.of(count_scores(scores, labels)),
-    )
-    assert exact.auc == pytest.approx(roc_auc_score(labels, scores))
-    assert exact.aupr == pytest.approx(average_precision_score(labels, scores))
-    assert binned.auc == pytest.approx(exact.auc, abs=1e-4)
+    binned = HeldOutScores.of(count_scores(scores, labels))
+    assert binned.auc == pytest.approx(roc_auc_score(labels, scores), abs=1e-4)
+    assert binned.aupr == pytest.approx(average_precision_score(labels, scores), abs=1e-3)
     assert binned.calibration == pytest.approx((0.5, -2), rel=0.03)
+
+
+@pytest.mark.parametrize("solver", ["sssm", "nssm"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_promised_precision_holds_where_most_users_have_no_keyword(solver, seed):
+    rng = np.random.default_rng(seed)
+    sizes, labels = rng.integers(1, 4, 3000), (rng.random(3000) < 0.3).astype(int)
+    telling = np.flatnonzero(rng.random(3000) < np.where(labels, 0.5, 0.03))
+    x = np.zeros((sizes.sum(), 20))
+    x[np.cumsum(sizes)[telling] - 1, rng.integers(0, 20, len(telling))] = 1
+    problem, training = Problem(x, sizes, labels), np.arange(3000) < 1000
+    result, new = problem.only(training).fit(solver=solver), problem.only(~training)
+    promised = result.held_out.precision[result.held_out.default_cut]
+    flagged = new.probabilities(result.model) >= result.threshold
+    assert new.labels[flagged].mean() == pytest.approx(promised, abs=0.15)

@@ -66,6 +66,7 @@ def counted(vocabulary, text):
         ("didn’t get sick but tired", "didn't -get -sick but tired"),
         ("never had any real trouble", "never -had -any -real trouble"),
         ("not_fever <user>", "not -fever -user"),
+        ("no problem - fever, don´t have one", "no -problem fever don't -have -one"),
         ("...", ""),
         (None, ""),
     ],
@@ -107,7 +108,9 @@ def test_terms_are_counted_by_user_and_pairs_stay_within_a_clause():
 
 
 def test_keywords_match_whole_phrases_and_tell_negation_apart():
-    groups = parse_keywords("\ufeff# starter\r\nfever\r\n\r\n[Arm]\r\n Sore  ARM \r\ncan’t lift it")
+    groups = parse_keywords(
+        "\ufeff# starter\r\n#Fever  # a hashtag\r\n\r\n[Arm]\r\n Sore  ARM \r\ncan’t lift it"
+    )
     assert groups == {"fever": "", "sore arm": "Arm", "can't lift it": "Arm"}
     vocabulary = Vocabulary.of_keywords(list(groups))
     text = "Sore arm, sore arm! No fever. Feverish? I can't lift it. Sore. Arm."

@@ -102,5 +102,7 @@ function verdictsCsv(marks) {
 
 function downloadVerdicts(marks) {
   const href = URL.createObjectURL(new Blob([verdictsCsv(marks)], { type: "text/csv" }));
-  html("a", { href, download: "verdicts.csv" }).click();
+  // Later files win, and a browser's "verdicts (1).csv" would sort before "verdicts.csv".
+  const moment = new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-");
+  html("a", { href, download: `verdicts-${moment}.csv` }).click();
 }
