@@ -44,6 +44,8 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
     conf.setIfMissing("spark.app.name", f"ssmil {args.verb}")
     if not args.verbose:  # the bar would fight our own progress line
         conf.set("spark.ui.showConsoleProgress", "false")
+        # Recording a call site for every column expression slows the readers' start.
+        conf.setIfMissing("spark.python.sql.dataFrameDebugging.enabled", "false")
     conf.setIfMissing("spark.sql.session.timeZone", "UTC")
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", _LOOPBACK)

@@ -18,6 +18,10 @@ from ssmil_spark.solver.workers import Message
 _CHECK_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
 _ATTEMPTS_PER_TASK = 4
+# Spark measures its Arrow batch after every row, which nearly doubles the time to load short
+# rows, unless the limit has this value. As a local property it yields to the session's own
+# setting. Rows so long that 10,000 of them overflow a batch fail, and a relaunch measures again.
+_UNMEASURED_BATCHES = "spark.sql.execution.arrow.maxBytesPerBatch", str(2**31 - 1)
 
 
 class WorkerLost(Exception):
@@ -30,12 +34,19 @@ class WorkerLost(Exception):
 
 class Launch:
     def __init__(
-        self, rows: DataFrame, workers: int, channel: Channel, loading: Loading, timeout: float
+        self,
+        rows: DataFrame,
+        workers: int,
+        channel: Channel,
+        loading: Loading,
+        timeout: float,
+        first: bool,
     ) -> None:
         self._context, self._timeout = rows.sparkSession.sparkContext, timeout
         channel.roster = self._roster = Roster(workers)
         task = partial(serve, channel.address, self._roster.name, loading)
         self._stage = rows.mapInArrow(lambda batches: task(batches), OUTPUT_SCHEMA)
+        self._first = first
         self._output: list[Row] = []
         self._error: Exception | None = None
         self._job = InheritableThread(target=self._run, daemon=True)
@@ -68,6 +79,8 @@ class Launch:
     def _run(self) -> None:
         try:
             self._context.setJobGroup(self._roster.name, "ssmil fit", interruptOnCancel=True)
+            if self._first:
+                self._context.setLocalProperty(*_UNMEASURED_BATCHES)
             self._output = self._stage.collect()
         except Exception as error:
             self._error = error

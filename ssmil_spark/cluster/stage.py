@@ -134,7 +134,9 @@ class SparkWorkers:
         log.info("loading messages onto %s", _counted(self.size))
         with self._timed("load"):
             rows = self._placement.spread_over(self.size)
-            self._launch = Launch(rows, self.size, self._channel, self._loading, self._timeout)
+            self._launch = Launch(
+                rows, self.size, self._channel, self._loading, self._timeout, not self.relaunches
+            )
             self.loaded = _without_faults(self._launch.ask({"method": "load"}))
         checksum = (
             sum(reply["checksum"] for reply in self.loaded) % 2**63,

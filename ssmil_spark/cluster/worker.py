@@ -29,7 +29,7 @@ def serve(
     assert context is not None
     partition = Partition(context.partitionId(), batches, loading)
     with _Line(address, launch, context.partitionId()) as line:
-        request = line.poll(0, {}) if line.accepted else wire.STOP
+        request: Message = line.poll(0, {}) if line.accepted else wire.STOP
         while request != wire.STOP:
             request = line.poll(request.pop("serial"), _answer(partition, request))
     for _ in batches:  # Spark reuses a Python worker only if it read all of its input
