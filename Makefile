@@ -13,7 +13,7 @@ demo: java $(VENV)/.has-base
 	$(SUBMIT) jobs/predict.py --model demo/model --input demo/data/posts.csv \
 		--output demo/users.csv --show 5 --overwrite
 	$(SUBMIT) jobs/report.py --model demo/model --input demo/data/posts.csv \
-		--labels demo/data/labels.csv --output demo/report.html --overwrite
+		--labels demo/data/labels.csv --key-file demo/pseudonym.key --output demo/report.html --overwrite
 
 test: java $(VENV)/.has-test
 	$(VENV)/bin/pytest

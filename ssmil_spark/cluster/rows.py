@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.solver.arrays import Hashes, Ints, Mask, Runs, offsets_of, ranges, run_starts
+from ssmil_spark.solver.arrays import (
+    Floats,
+    Hashes,
+    Ints,
+    Mask,
+    Runs,
+    offsets_of,
+    ranges,
+    run_starts,
+)
 from ssmil_spark.solver.bags import NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.solver.features import Matrix, compact
 
@@ -18,7 +27,7 @@ CHECK = "_check"  # a hash of the whole row
 LABEL = "_label"  # as in solver.bags, or one of the next two
 MINUS_ONE, NOT_A_LABEL = -1, 3
 TEXT = "_text"
-SIZE, INDICES, VALUES = "_size", "_indices", "_values"  # the first two are null for dense rows
+SIZE, INDICES, VALUES = "_size", "_indices", "_values"  # a dense row has only the last
 EMBEDDING = "_embedding"
 
 MAX_MESSAGE_BYTES = 10 << 20
@@ -78,13 +87,8 @@ def embeddings_of(table: pa.Table) -> tuple[Matrix, ...]:
 
 def features_of(table: pa.Table, width: int | None = None) -> Matrix:
     """The rows' vectors, sparse, dense or mixed. All must be `width` long, or as the first."""
-    lists = column(table, VALUES)
-    if lists.null_count:
-        _refuse(table, np.asarray(lists.is_null()), "a message with no features")
-    offsets = lists.offsets.to_numpy()
-    offsets = offsets - offsets[0]
-    values, stored = lists.flatten().to_numpy(zero_copy_only=False), np.diff(offsets)
-
+    values, stored = _values(table)
+    offsets = offsets_of(stored).astype(np.int32)
     sizes = column(table, SIZE) if SIZE in table.column_names else pa.nulls(len(stored), pa.int32())
     dense = np.asarray(sizes.is_null())
     lengths = np.where(dense, stored, sizes.fill_null(0).to_numpy())
@@ -107,6 +111,22 @@ def features_of(table: pa.Table, width: int | None = None) -> Matrix:
         matrix = matrix.copy()
         matrix.eliminate_zeros()
     return compact(matrix)
+
+
+def _values(table: pa.Table) -> tuple[Floats, Ints]:
+    """All stored values, and how many each row has. Indices without values stand for ones."""
+    lists = column(table, VALUES)
+    given = lists.flatten().to_numpy(zero_copy_only=False)
+    stored = pc.list_value_length(lists)
+    if not lists.null_count:
+        return given, stored.to_numpy()
+    if INDICES in table.column_names:
+        stored = pc.coalesce(stored, pc.list_value_length(table[INDICES]))
+    _refuse(table, np.asarray(stored.is_null()), "a message with no features")
+    stored = stored.to_numpy()
+    values = np.ones(stored.sum())
+    values[np.repeat(np.asarray(lists.is_valid()), stored)] = given
+    return values, stored
 
 
 def _indices(given: Ints, dense: Mask, stored: Ints, width: int) -> Ints:

@@ -26,9 +26,8 @@ def named(frame: DataFrame, name: str) -> Column:
 
 
 def key_column(frame: DataFrame, user_col: str) -> Column:
-    """Ids are hashed as text, so that folds do not depend on the column's type."""
     user = named(frame, user_col)
-    return F.when(user.isNotNull(), F.xxhash64(user.cast("string"))).alias(rows.KEY)
+    return F.when(user.isNotNull(), F.xxhash64(user)).alias(rows.KEY)
 
 
 def label_column(frame: DataFrame, label_col: str | None) -> Column:
@@ -55,8 +54,11 @@ def feature_columns(frame: DataFrame, features_col: str) -> list[Column]:
             f"the column {features_col!r} must hold ML vectors or arrays of numbers, "
             f"not {kind.simpleString()}"
         )
-    parts = {"size": rows.SIZE, "indices": rows.INDICES, "values": rows.VALUES}
-    return [F.unwrap_udt(features)[part].alias(name) for part, name in parts.items()]
+    size, indices, values = (F.unwrap_udt(features)[part] for part in ("size", "indices", "values"))
+    # Most keyword counts are 1. A sparse row of ones travels without them, which halves it.
+    needed = indices.isNull() | ~values.eqNullSafe(F.array_repeat(F.lit(1.0), F.size(indices)))
+    parts = {rows.SIZE: size, rows.INDICES: indices, rows.VALUES: F.when(needed, values)}
+    return [part.alias(name) for name, part in parts.items()]
 
 
 def feature_names(field: StructField, width: int) -> list[str]:

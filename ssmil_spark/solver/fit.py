@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ssmil_spark.solver import nssm, sssm
 from ssmil_spark.solver.arrays import Floats, Ints
@@ -24,6 +25,7 @@ from ssmil_spark.solver.workers import Workers, sparse_form, total
 # A fit that only gives the next one its start may stop this much earlier.
 _ROUGH = 10
 _OPENING_STEPS = 5
+_thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Fit:
 
 def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
     # The driver's vectors are short, and its BLAS threads would only spin against the workers.
-    with threadpool_limits(1, user_api="blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         design = Design(workers, embedding_width)
         design.require_both_classes()
         outcome = choose(design, settings)

@@ -1,0 +1,70 @@
+"""The manual's commands and examples run, and it names every flag."""
+
+import re
+import runpy
+import shlex
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ssmil_spark.cli.main import _VERBS, main
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def commands(text, program):
+    lines = text.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True) for line in lines if line.startswith(program)]
+
+
+@pytest.fixture(scope="module")
+def demo(spark, tmp_path_factory):
+    """A folder in which the jobs of `make demo` ran, on this process's Spark."""
+    folder = tmp_path_factory.mktemp("demo")
+    recipe = subprocess.check_output(["make", "--dry-run", "demo"], cwd=ROOT, text=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("SSMIL_KEY_FILE", str(folder / "pseudonym.key"))
+        for words in commands(recipe, "spark-submit"):
+            job, *flags = words[3:]
+            patch.setattr("sys.argv", [job, *flags])
+            with pytest.raises(SystemExit, match=r"^0$"):
+                runpy.run_path(str(ROOT / job))
+        yield folder
+
+
+def test_the_demo_flags_users_and_writes_the_page(demo):
+    users = pd.read_csv(demo / "demo/users.csv")
+    assert 0 < users.prediction.mean() < 0.5
+    assert (demo / "demo/report.html").stat().st_size > 10_000
+
+
+def test_the_readme_s_three_commands(demo):
+    for name in ("posts.csv", "labels.csv"):
+        (demo / name).write_bytes((demo / "demo/data" / name).read_bytes())
+    steps = commands("\n".join(blocks("README.md", "sh")), "ssmil ")
+    assert [main(words[1:]) for words in steps] == [0, 0, 0]
+    assert (demo / "users.csv").read_bytes() == (demo / "demo/users.csv").read_bytes()
+    assert (demo / "report.html").exists()
+
+
+def test_the_python_examples(spark, demo):
+    names = {"spark": spark}
+    for example in blocks("docs/python.md", "python"):
+        exec(example, names)
+    assert names["validated"].avgMetrics[0] > 0.7
+
+
+@pytest.mark.parametrize("verb", _VERBS)
+def test_every_flag_is_in_the_manual(verb, capsys):
+    with pytest.raises(SystemExit):
+        main([verb, "--help"])
+    flags = set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
+    manual = " ".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert flags and not flags - set(re.findall(r"--[\w-]+", manual))
