@@ -68,5 +68,5 @@ def test_an_input_is_never_replaced(spark, tmp_path, output, given):
     (tmp_path / "d").mkdir()
     (tmp_path / "d/a.csv").write_text("posts")
     (tmp_path / "link").symlink_to(tmp_path / "d")
-    with pytest.raises(InputError, match="destroy the input"):
+    with pytest.raises(InputError, match=r"(destroy|inside) the input"):
         check_output(spark, f"{tmp_path}/{output}", overwrite=True, inputs=[tmp_path / given])
