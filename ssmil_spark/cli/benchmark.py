@@ -1,7 +1,6 @@
 """`ssmil benchmark`."""
 
 import argparse
-import logging
 import tempfile
 import uuid
 from typing import Any
@@ -12,8 +11,6 @@ from ssmil_spark.errors import InputError, SSMError
 from ssmil_spark.experiments.benchmark import race
 from ssmil_spark.experiments.benchmark_cases import CASES, Cases
 from ssmil_spark.io.storage import locate
-
-log = logging.getLogger(__name__)
 
 # How far our objective may lie above the peer's before a timing means nothing.
 _SAME_OBJECTIVE = 1e-6
@@ -37,8 +34,6 @@ def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
     spark, folder = start_spark(args), f"{args.scratch}/ssmil-benchmark-{uuid.uuid4().hex[:8]}"
     results = {}
     try:
-        log.info("warming up")
-        race(Cases(spark, f"{folder}/warm-up", args.scale / 20, args.seed).fit(), 1)
         cases = Cases(spark, folder, args.scale, args.seed)
         for name in args.cases:
             results[name] = race(getattr(cases, name)(), args.repeats)

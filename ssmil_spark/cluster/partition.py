@@ -61,9 +61,10 @@ class Partition:
         checksum = count = zeros = minus_ones = embedding_width = 0
         width, keep = None, self._store.keep
         for table in blocks_of_users(self._batches, self._store):
+            table = table.combine_chunks()
             users = rows.users_of(table)
             labels, codes = rows.labels_of(table, users), table[rows.LABEL].to_numpy()
-            checksum += int(table[rows.CHECK].to_numpy().sum(dtype=np.int64))
+            checksum += rows.checksum_of(table)
             count += table.num_rows
             zeros += int(np.count_nonzero(codes == NEGATIVE))
             minus_ones += int(np.count_nonzero(codes == rows.MINUS_ONE))

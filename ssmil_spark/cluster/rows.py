@@ -9,25 +9,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.solver.arrays import (
-    Floats,
-    Hashes,
-    Ints,
-    Mask,
-    Runs,
-    offsets_of,
-    ranges,
-    run_starts,
-)
+from ssmil_spark.solver.arrays import Hashes, Ints, Mask, Runs, mix, offsets_of, ranges, run_starts
 from ssmil_spark.solver.bags import NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.solver.features import Matrix, compact
 
 KEY = "_key"  # a 64-bit hash of the user's id
-CHECK = "_check"  # a hash of the whole row
 LABEL = "_label"  # as in solver.bags, or one of the next two
 MINUS_ONE, NOT_A_LABEL = -1, 3
-TEXT = "_text"
-SIZE, INDICES, VALUES = "_size", "_indices", "_values"  # a dense row has only the last
+TEXT, TEXT_HASH = "_text", "_text_hash"
+SIZE, INDICES, VALUES = "_size", "_indices", "_values"  # the first two are null for dense rows
 EMBEDDING = "_embedding"
 
 MAX_MESSAGE_BYTES = 10 << 20
@@ -44,7 +34,8 @@ class UserFault(InputError):
 
 
 def column(table: pa.Table, name: str) -> pa.Array:
-    return table[name].combine_chunks()
+    chunked = table[name]
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
 
 
 def keys_of(table: pa.Table) -> Hashes:
@@ -54,6 +45,25 @@ def keys_of(table: pa.Table) -> Hashes:
 
 def users_of(table: pa.Table) -> Runs:
     return Runs(np.diff(run_starts(keys_of(table)), append=table.num_rows))
+
+
+def checksum_of(table: pa.Table) -> int:
+    """A sum of row hashes. Spark hashes arrays slowly, so that is done here."""
+    content = table[LABEL].to_numpy().astype(np.uint64)
+    if TEXT_HASH in table.column_names:
+        content += table[TEXT_HASH].to_numpy().view(np.uint64)
+    for name in {INDICES, VALUES} & set(table.column_names):
+        lists = column(table, name)
+        bits = lists.flatten().to_numpy(zero_copy_only=False)
+        bits = (
+            bits.view(np.uint64)
+            if name == VALUES
+            else np.square(bits, dtype=np.int64).view(np.uint64)
+        )
+        sums, offsets = np.zeros(len(bits) + 1, dtype=np.uint64), lists.offsets.to_numpy()
+        np.cumsum(bits ^ (bits >> np.uint64(32)), out=sums[1:])
+        content += np.diff(sums[offsets - offsets[0]])
+    return int(mix(keys_of(table) + content).sum())
 
 
 def labels_of(table: pa.Table, users: Runs) -> NDArray[np.int8]:
@@ -87,8 +97,13 @@ def embeddings_of(table: pa.Table) -> tuple[Matrix, ...]:
 
 def features_of(table: pa.Table, width: int | None = None) -> Matrix:
     """The rows' vectors, sparse, dense or mixed. All must be `width` long, or as the first."""
-    values, stored = _values(table)
-    offsets = offsets_of(stored).astype(np.int32)
+    lists = column(table, VALUES)
+    if lists.null_count:
+        _refuse(table, np.asarray(lists.is_null()), "a message with no features")
+    offsets = lists.offsets.to_numpy()
+    offsets = offsets - offsets[0]
+    values, stored = lists.flatten().to_numpy(zero_copy_only=False), np.diff(offsets)
+
     sizes = column(table, SIZE) if SIZE in table.column_names else pa.nulls(len(stored), pa.int32())
     dense = np.asarray(sizes.is_null())
     lengths = np.where(dense, stored, sizes.fill_null(0).to_numpy())
@@ -111,22 +126,6 @@ def features_of(table: pa.Table, width: int | None = None) -> Matrix:
         matrix = matrix.copy()
         matrix.eliminate_zeros()
     return compact(matrix)
-
-
-def _values(table: pa.Table) -> tuple[Floats, Ints]:
-    """All stored values, and how many each row has. Indices without values stand for ones."""
-    lists = column(table, VALUES)
-    given = lists.flatten().to_numpy(zero_copy_only=False)
-    stored = pc.list_value_length(lists)
-    if not lists.null_count:
-        return given, stored.to_numpy()
-    if INDICES in table.column_names:
-        stored = pc.coalesce(stored, pc.list_value_length(table[INDICES]))
-    _refuse(table, np.asarray(stored.is_null()), "a message with no features")
-    stored = stored.to_numpy()
-    values = np.ones(stored.sum())
-    values[np.repeat(np.asarray(lists.is_valid()), stored)] = given
-    return values, stored
 
 
 def _indices(given: Ints, dense: Mask, stored: Ints, width: int) -> Ints:

@@ -27,11 +27,15 @@ class Contest:
     peer: Callable[[], Run]
     # Our objective on the peer's problem, where the two sides may settle on different ones.
     our_objective_for: Callable[[Run], float] | None = None
+    needs_warming: bool = True  # by one untimed run of each side, for the JVM's compiler
 
 
 def race(contest: Contest, repeats: int) -> dict[str, Any]:
     """Medians and their ratio. `objective_gap` is ours less the peer's, relative to the peer's."""
     runs: dict[str, list[tuple[float, Run]]] = {"ours": [], "peer": []}
+    if contest.needs_warming:
+        log.info("%s: warming up", contest.work)
+        contest.ours(), contest.peer()
     for repeat in range(repeats):
         log.info("%s: run %d of %d", contest.work, repeat + 1, repeats)
         for side, work in (("ours", contest.ours), ("peer", contest.peer)):

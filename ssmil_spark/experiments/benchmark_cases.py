@@ -71,6 +71,7 @@ class Cases:
             ours,
             peer,
             lambda run: SSMClassifier(l1=run.details["l1"]).fit(read()).summary.objective,
+            needs_warming=False,  # the peer's fifty fits warm it, and would take minutes more
         )
 
     def text(self) -> Contest:

@@ -54,11 +54,8 @@ def feature_columns(frame: DataFrame, features_col: str) -> list[Column]:
             f"the column {features_col!r} must hold ML vectors or arrays of numbers, "
             f"not {kind.simpleString()}"
         )
-    size, indices, values = (F.unwrap_udt(features)[part] for part in ("size", "indices", "values"))
-    # Most keyword counts are 1. A sparse row of ones travels without them, which halves it.
-    needed = indices.isNull() | ~values.eqNullSafe(F.array_repeat(F.lit(1.0), F.size(indices)))
-    parts = {rows.SIZE: size, rows.INDICES: indices, rows.VALUES: F.when(needed, values)}
-    return [part.alias(name) for name, part in parts.items()]
+    parts = {"size": rows.SIZE, "indices": rows.INDICES, "values": rows.VALUES}
+    return [F.unwrap_udt(features)[part].alias(name) for part, name in parts.items()]
 
 
 def feature_names(field: StructField, width: int) -> list[str]:
@@ -66,11 +63,6 @@ def feature_names(field: StructField, width: int) -> list[str]:
     groups = field.metadata.get("ml_attr", {}).get("attrs", {}).values()
     known = {item["idx"]: item.get("name") for group in groups for item in group}
     return [known.get(column) or f"x{column}" for column in range(width)]
-
-
-def with_checksum(flat: DataFrame) -> DataFrame:
-    content = [name for name in flat.columns if name != rows.EMBEDDING]
-    return flat.withColumn(rows.CHECK, F.xxhash64(*content))
 
 
 @contextmanager

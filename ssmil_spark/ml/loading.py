@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
-from ssmil_spark.cluster.rows import MAX_COLUMNS, TEXT
+from ssmil_spark.cluster.rows import MAX_COLUMNS, TEXT, TEXT_HASH
 from ssmil_spark.cluster.stage import SparkWorkers, resident_workers
 from ssmil_spark.errors import InputError
 from ssmil_spark.ml import columns
@@ -39,7 +40,9 @@ def loaded(frame: DataFrame, content: list[Column], params: Configurable) -> Ite
         if (value := params.value(name)) is not None and not 1 <= value <= MAX_COLUMNS:
             raise InputError(f"{name} must be between 1 and {MAX_COLUMNS:,}, not {value:,}")
     user_col, phrases = params.value("userCol"), params.value("keywords")
-    flat = columns.with_checksum(frame.select(columns.key_column(frame, user_col), *content))
+    flat = frame.select(columns.key_column(frame, user_col), *content)
+    if TEXT in flat.columns:
+        flat = flat.withColumn(TEXT_HASH, F.xxhash64(TEXT))
     if phrases is not None and TEXT not in flat.columns:
         raise InputError("keywords apply to text, and this input has features")
     keywords = None if phrases is None else Vocabulary.of_keywords(phrases)

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from ssmil_spark.cluster import grouping
-from ssmil_spark.cluster.rows import KEY, keys_of, users_of
+from ssmil_spark.cluster.rows import INDICES, KEY, LABEL, VALUES, checksum_of, keys_of, users_of
 from ssmil_spark.cluster.spill import Store
 
 
@@ -36,3 +36,15 @@ def test_arrays_past_the_budget_go_to_a_file_that_leaves_no_trace(tmp_path, monk
     assert not list(tmp_path.iterdir())
     del first
     assert store.keep(second) is second
+
+
+def test_the_checksum_ignores_order_and_blocks_and_notices_any_edit():
+    columns = {KEY: [5, 5, -7], LABEL: [1, 1, 0], INDICES: [[1, 4], None, []]}
+    columns[VALUES] = [[1.0, 2.0], [0.0, 3.0], []]
+    table = pa.table(columns)
+    parts = checksum_of(table[2:]) + checksum_of(table.take([1, 0]))
+    assert parts % 2**64 == checksum_of(table)
+    edits = {KEY: [5, -7, -7], LABEL: [1, 1, 1], INDICES: [[2, 3], None, []]}
+    edits[VALUES] = [[1.0, 3.0], [0.0, 2.0], []]
+    for name, edited in edits.items():
+        assert checksum_of(pa.table(columns | {name: edited})) != checksum_of(table)
