@@ -15,6 +15,7 @@ from ssmil_spark.solver.arrays import Floats, run_starts
 
 PLACE = "_place"  # a labelled user's number; null for an unlabelled user
 MESSAGE_LABEL = "_message_label"
+_ROW_HASH = "_row_hash"  # puts the messages of a user in one order, at any partitioning
 
 
 def check_baselines(frame: DataFrame, names: Sequence[str]) -> None:
@@ -41,8 +42,8 @@ def collect(frame: DataFrame, names: Sequence[str]) -> tuple[Dataset, Floats]:
     content = [text_column(frame, "text")] if reads_text else feature_columns(frame, "features")
     # A fixed order of rows makes the codebooks the same at any partitioning.
     flat = frame.select(PLACE, "user_id", "label", MESSAGE_LABEL, *content)
-    flat = flat.withColumn(rows.CHECK, F.xxhash64(*flat.columns))
-    table = flat.toArrow().sort_by([(name, "ascending") for name in (PLACE, "user_id", rows.CHECK)])
+    flat = flat.withColumn(_ROW_HASH, F.xxhash64(*flat.columns))
+    table = flat.toArrow().sort_by([(name, "ascending") for name in (PLACE, "user_id", _ROW_HASH)])
     starts = run_starts(table["user_id"].to_numpy())
     offsets, labels = np.append(starts, len(table)), np.fmax.reduceat(table["label"], starts)
     if reads_text:

@@ -45,11 +45,9 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
         choice, trace = outcome.choice, Trace()
         design.apply(choice, outcome.sample)
         penalty = design.penalty(choice)
-        theta, converged = _solve(design, outcome, penalty, settings, trace)
-        exact = settings.solver == "nssm"
-        loss = design.loss(replace(choice, a=math.inf, b=math.inf) if exact else choice)
-        objective = nssm.objective(workers, loss, penalty, theta)
+        theta, objective, converged = _solve(design, outcome, penalty, settings, trace)
 
+    exact = settings.solver == "nssm"
     scores, offsets = outcome.scores, design.offsets(choice.weighting)
     if scores and design.often_blank:
         scores = replace(scores, scores=scores.scores + theta[-1])
@@ -67,7 +65,7 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
         "converged": bool(converged),
         "iterations": trace.iterations,
         "iteration_limit": settings.iteration_limit,
-        "passes": trace.passes + 1,
+        "passes": trace.passes,
         "history": trace.history,
         "users": dict(zip(kinds, design.users.tolist(), strict=True)),
         "messages": int(design.messages.sum()),
@@ -77,7 +75,11 @@ def fit(workers: Workers, settings: Settings, embedding_width: int = 0) -> Fit:
     model = LinearModel(choice.weighting, design.idf, *coefficients, intercept, pooling)
     if scores:
         return Fit(model, float(scores.thresholds[scores.default_cut]), scores, facts)
-    threshold = 0.5 if settings.l1 is not None else _untested_threshold(design, theta, loss.a)
+    threshold = (
+        0.5
+        if settings.l1 is not None
+        else _untested_threshold(design, theta, pooling.a or math.inf)
+    )
     return Fit(model, threshold, None, facts)
 
 
@@ -96,7 +98,8 @@ def _untested_threshold(design: Design, theta: Floats, a: float) -> float:
 
 def _solve(
     design: Design, outcome: Outcome, penalty: Penalty, settings: Settings, trace: Trace
-) -> tuple[Floats, bool]:
+) -> tuple[Floats, float, bool]:
+    """θ, its objective, and whether it converged."""
     workers, choice, limit = design.workers, outcome.choice, settings.iteration_limit
     loss = design.loss(choice)
     nonzeros = np.append(design.nonzeros, design.messages.sum())
@@ -104,8 +107,12 @@ def _solve(
     if settings.as_printed:
         printed = settings.rho_schedule, settings.tol, limit
         if settings.solver == "nssm":
-            return exact.solve_as_printed(*printed)
-        return sssm.solve_as_printed(workers, loss, penalty, *printed, trace)
+            theta, converged = exact.solve_as_printed(*printed)
+            loss = replace(loss, a=math.inf, b=math.inf)
+        else:
+            theta, converged = sssm.solve_as_printed(workers, loss, penalty, *printed, trace)
+        trace.passes += 1
+        return theta, nssm.objective(workers, loss, penalty, theta), converged
 
     theta = np.zeros(len(penalty.l1)) if outcome.start is None else outcome.start
     # From zero, unlabelled users all go to one side, so the labelled ones are fitted first.
@@ -125,7 +132,7 @@ def _solve(
         theta = solver.theta
     if settings.solver == "nssm":
         return exact.solve(theta, settings.tol, limit - trace.iterations)
-    return theta, converged
+    return theta, solver.loss + penalty.value(theta), converged
 
 
 def _opening(penalty: Penalty, nonzeros: Ints) -> Penalty:

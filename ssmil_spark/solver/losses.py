@@ -28,17 +28,21 @@ class Loss:
 
 
 class Terms(NamedTuple):
-    """Each user's loss, with its slope and a non-negative curvature in ε."""
+    """Each user's loss, with its slope in ε and the probability of the side that it avoids."""
 
     value: Floats
     slope: Floats
-    curvature: Floats
+    doubt: Floats
+
+    @property
+    def curvature(self) -> Floats:
+        return self.doubt * (1 - self.doubt)
 
 
 def pool(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]:
     """Each user's ε, and ∂ε/∂s as a numerator per message over a denominator per user."""
     if users.all_single:
-        ones = np.ones(len(scores))
+        ones = np.broadcast_to(1.0, len(scores))
         return scores, ones, ones
     top = users.max(scores)
     shares = users.spread(top)
@@ -53,9 +57,9 @@ def pool(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]
 
 
 def labelled_terms(pooled: Floats, labels: Floats | Ints) -> Terms:
-    sign = 1.0 - 2 * labels
+    sign = 1 - 2 * labels
     value, wrong = _softplus(sign * pooled)
-    return Terms(value, sign * wrong, wrong * (1 - wrong))
+    return Terms(value, sign * wrong, wrong)
 
 
 def unlabelled_terms(pooled: Floats, b: float) -> Terms:
@@ -65,14 +69,19 @@ def unlabelled_terms(pooled: Floats, b: float) -> Terms:
     if not math.isinf(b):
         rounding, sharp_doubt = _softplus(-b * np.abs(pooled))
         value, pull = value - rounding / b, doubt - sharp_doubt
-    return Terms(value, -np.sign(pooled) * pull, doubt * (1 - doubt))
+    return Terms(value, -np.sign(pooled) * pull, doubt)
 
 
 def _softplus(x: Floats) -> tuple[Floats, Floats]:
     """softplus(x) and its slope, the sigmoid, from one exponential that cannot overflow."""
-    small = np.exp(np.maximum(-np.abs(x), _NEGLIGIBLE))
+    # In place where it can be: with one message to a user, this is a third of a pass.
+    small = np.copysign(x, -1.0)
+    np.exp(np.maximum(small, _NEGLIGIBLE, out=small), out=small)
     total = 1 + small
-    return np.maximum(x, 0) + np.log(total), np.maximum(small, x >= 0) / total
+    slope = np.divide(np.maximum(small, x >= 0, out=small), total, out=small)
+    value = np.log(total, out=total)
+    value += np.maximum(x, 0)
+    return value, slope
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ class ExactMaxSolver:
         self._nonzeros = nonzeros
         self._step: LeastSquaresStep | None = None
 
-    def solve(self, theta: Floats, tolerance: float, max_iterations: int) -> tuple[Floats, bool]:
+    def solve(
+        self, theta: Floats, tolerance: float, max_iterations: int
+    ) -> tuple[Floats, float, bool]:
         """From an sSSM fit, sharpen A and B, then run convex rounds while they pay."""
         limit = self._trace.iterations + max_iterations
         for sharpness in _SHARPNESS:
@@ -46,7 +48,7 @@ class ExactMaxSolver:
             if gain > 0:
                 theta, objective = candidate, objective - gain
             if not converged or gain <= _NO_GAIN * tolerance * max(objective, 1.0):
-                return theta, converged
+                return theta, objective, converged
 
     def solve_as_printed(
         self, schedule: str, tolerance: float, max_iterations: int
