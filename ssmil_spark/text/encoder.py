@@ -80,7 +80,7 @@ class Encoder:
                 order.append(batch)
                 vectors.append(self._run(np.array([ids[row] for row in batch], dtype=np.int64)))
         places = np.argsort(np.concatenate(order))
-        return np.concatenate(vectors).take(places[distinct.indices.to_numpy()], axis=0)
+        return np.asarray(np.concatenate(vectors)[places[distinct.indices.to_numpy()]])
 
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
