@@ -1,6 +1,7 @@
 """Handing files to the executors: this package, and an encoder's model."""
 
 import shutil
+import sys
 import threading
 import zipfile
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from pyspark.sql import SparkSession
 
 from ssmil_spark.errors import ClusterError
 
+_ARCHIVE = "ssmil_spark_package.zip"
 NO_CONNECT = (
     "Spark Connect is not supported, since executors must reach the process that runs the fit: "
     "use spark-submit or a classic session"
@@ -34,7 +36,10 @@ def ship_package(spark: SparkSession) -> None:
     context = context_of(spark)
     # Imported from a zip, the package came through --py-files, and the executors have it.
     if _PACKAGE.is_dir():
-        _ship_once(context, "ssmil_spark_package.zip", _zip_package, context.addPyFile)
+        _ship_once(context, _ARCHIVE, _zip_package, context.addPyFile)
+        # PySpark puts the zip on the driver's path too, where it would shadow the package, presets
+        # and all, for any process that the driver spawns.
+        sys.path[:] = [entry for entry in sys.path if not entry.endswith(_ARCHIVE)]
 
 
 def ship_file(spark: SparkSession, source: Path, name: str) -> None:
