@@ -124,7 +124,7 @@ def _solve(
         last = stage is loss and settings.solver == "sssm"
         solver = sssm.SmoothSolver(workers, stage, theta, trace)
         if not theta.any() and choice.l1 and design.pooled:
-            opening = _opening(penalty, nonzeros)
+            opening = _opening(penalty, choice.l1, nonzeros)
             solver.solve(opening, settings.tol, min(_OPENING_STEPS, limit // 2))
         tolerance = settings.tol * (1 if last else _ROUGH)
         left = limit - trace.iterations
@@ -135,7 +135,7 @@ def _solve(
     return theta, solver.loss + penalty.value(theta), converged
 
 
-def _opening(penalty: Penalty, nonzeros: Ints) -> Penalty:
+def _opening(penalty: Penalty, strength: float, nonzeros: Ints) -> Penalty:
     """`penalty`, with an L2 term in place of the L1 term of the commonest columns.
 
     At zero a user's messages all count alike, which thins the gradient so much that L1 would
@@ -143,5 +143,6 @@ def _opening(penalty: Penalty, nonzeros: Ints) -> Penalty:
     """
     common = np.zeros(len(penalty.l1), dtype=bool)
     common[np.argsort(-nonzeros, kind="stable")[: sssm.NARROW]] = True
-    l1, l2 = penalty.l1 * ~common, penalty.l2 + penalty.l1**2 * common
+    # A large λ comes with many users, and its square would outgrow their curvature.
+    l1, l2 = penalty.l1 * ~common, penalty.l2 + penalty.l1**2 / max(strength, 1.0) * common
     return replace(penalty, l1=l1, l2=l2)

@@ -180,9 +180,11 @@ def test_flu_unlabelled_users_do_no_harm_to_fifty_labels(real_data):
     assert 0.05 <= np.mean(flagged) <= 0.70
 
 
-def test_a_keyword_in_one_of_a_hundred_messages_is_found():
-    labels, x = np.arange(60) % 2, np.zeros((6000, 1))
+@pytest.mark.parametrize("l1", [1, 100])
+def test_a_keyword_in_one_of_a_hundred_messages_is_found(l1):
+    users = 60 * l1
+    labels, x = np.arange(users) % 2, np.zeros((100 * users, 1))
     x[np.flatnonzero(labels) * 100] = 1
-    problem = Problem(x, np.full(60, 100), labels)
-    result = problem.fit(l1=1)
+    problem = Problem(x, np.full(users, 100), labels)
+    result = problem.fit(l1=l1)
     assert ((problem.probabilities(result.model) >= 0.5) == labels).all()
