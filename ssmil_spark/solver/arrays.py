@@ -55,6 +55,14 @@ class Runs:
     def spread(self, per_run: NDArray[Any]) -> NDArray[Any]:
         return per_run if self.all_single else np.repeat(per_run, self.sizes)
 
+    def scaled(self, shares: Floats, per_run: Floats) -> Floats:
+        """Each run's number times its entries' `shares`. A run of one has the share 1."""
+        if self.all_single:
+            return per_run
+        spread = self.spread(per_run)
+        spread *= shares
+        return spread
+
     def argmax(self, values: Floats) -> Ints:
         """The position in `values` of each run's first largest entry."""
         tops = np.flatnonzero(values == self.spread(self.max(values)))

@@ -12,7 +12,7 @@ from ssmil_spark.solver.bags import NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.solver.features import inverse_frequencies
 from ssmil_spark.solver.losses import Loss, Penalty
 from ssmil_spark.solver.settings import Choice
-from ssmil_spark.solver.shard import DRAW_BITS
+from ssmil_spark.solver.smooth_passes import DRAW_BITS
 from ssmil_spark.solver.workers import Workers, total
 
 # Unless ν is given or found to help, unlabelled users weigh this share of the labelled ones.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 
 from ssmil_spark.solver.arrays import Floats, Ints
 
-# A SciPy CSR array or a two-dimensional NumPy array.
+# A SciPy CSR array (or, once narrowed, CSC) or a two-dimensional NumPy array.
 Matrix: TypeAlias = Any
 # Gives an array to hold on to: the same one, or a copy on disk.
 Keep = Callable[[NDArray[Any]], NDArray[Any]]
@@ -27,7 +28,7 @@ def kept(matrix: Matrix, keep: Keep) -> Matrix:
     if not sparse.issparse(matrix):
         return keep(matrix)
     arrays = keep(matrix.data), keep(matrix.indices), keep(matrix.indptr)
-    return sparse.csr_array(arrays, shape=matrix.shape)
+    return type(matrix)(arrays, shape=matrix.shape)
 
 
 def compact(matrix: Matrix) -> Matrix:
@@ -40,7 +41,7 @@ def compact(matrix: Matrix) -> Matrix:
 
 
 def with_values(pattern: Matrix, values: Floats) -> Matrix:
-    return sparse.csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+    return type(pattern)((values, pattern.indices, pattern.indptr), shape=pattern.shape)
 
 
 def entries(matrix: Matrix) -> Floats:
@@ -107,32 +108,52 @@ class Features:
     def _transposed(self) -> list[Matrix]:
         return [part.T for part in self.parts]
 
+    @cached_property
+    def _stretches(self) -> list[slice]:
+        ends = accumulate((part.shape[1] for part in self.parts), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
     def split(self, vector: NDArray[Any]) -> list[NDArray[Any]]:
         """The stretch of `vector` that belongs to each part."""
-        ends = np.cumsum([part.shape[1] for part in self.parts])
-        return np.split(vector, ends)[:-1]
+        return [vector[stretch] for stretch in self._stretches]
 
     def scores(self, theta: Floats) -> Floats:
         """Xβ + β0."""
         first, *others = (
-            part @ beta for part, beta in zip(self.parts, self.split(theta), strict=True)
+            part.dot(beta) for part, beta in zip(self.parts, self.split(theta), strict=True)
         )
         first += sum(others, theta[-1])
         return np.asarray(first)
 
-    def totals(self, weights: Floats) -> Floats:
-        """Xᵀ weights, followed by the intercept's Σ weights."""
-        return np.concatenate([*(part @ weights for part in self._transposed), [weights.sum()]])
+    def add_totals(self, sums: Floats, weights: Floats) -> None:
+        """Add Xᵀ weights to `sums`, and Σ weights to its last entry, the intercept's."""
+        for part, own in zip(self._transposed, self.split(sums), strict=True):
+            own += part.dot(weights)
+        sums[-1] += weights.sum()
+
+    def add_moments(self, sums: Floats, weights: Floats) -> None:
+        """Likewise for x and x², to the two rows of `sums`."""
+        self.add_totals(sums[0], weights)
+        self.map(squared).add_totals(sums[1], weights)
 
     def map(self, change: Callable[[Matrix], Matrix]) -> "Features":
         return Features(tuple(change(part) for part in self.parts))
 
+    def kept(self, keep: Keep) -> "Features":
+        return self.map(lambda part: kept(part, keep))
+
+    def narrowed(self, chosen: Ints) -> "Features":
+        """Only the chosen columns, which are in ascending order."""
+        parts = []
+        for part, stretch in zip(self.parts, self._stretches, strict=True):
+            own = chosen[(chosen >= stretch.start) & (chosen < stretch.stop)] - stretch.start
+            narrow = part if len(own) == part.shape[1] else part[:, own]
+            # CSR pays for every row, even an empty one.
+            by_column = sparse.issparse(narrow) and narrow.nnz < 2 * narrow.shape[0]
+            parts.append(narrow.tocsc() if by_column else narrow)
+        return Features(tuple(parts))
+
     def columns(self, chosen: Ints) -> Matrix:
-        """The matrix of the chosen columns, which are in ascending order."""
-        mask = np.zeros(self.width, dtype=bool)
-        mask[chosen] = True
-        pieces = [
-            sparse.csr_array(part[:, np.flatnonzero(own)])
-            for part, own in zip(self.parts, self.split(mask), strict=True)
-        ]
+        """The same, as one matrix."""
+        pieces = [sparse.csr_array(part) for part in self.narrowed(chosen).parts]
         return compact(sparse.hstack(pieces, format="csr"))

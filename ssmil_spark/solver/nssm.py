@@ -68,9 +68,8 @@ class ExactMaxSolver:
                 values = theta[step.columns]
             theta[step.columns] = values = step(values, -(gap + v2), rho)
             self._trace.passes += 1
-            reply = total(
-                self._workers.ask("split_step", values=values, columns=step.columns, rho=rho)
-            )
+            request = {"values": values, "columns": step.columns, "nu": self._nu, "rho": rho}
+            reply = total(self._workers.ask("split_step", **request))
             if lost := bool(reply["lost"]):
                 continue
             primal, tied_move = math.sqrt(reply["primal_squared"]), reply["tied_move_squared"]
@@ -107,5 +106,6 @@ class ExactMaxSolver:
 
 
 def objective(workers: Workers, loss: Loss, penalty: Penalty, theta: Floats) -> float:
-    replies = workers.ask("evaluate", curvature=False, **sparse_form(theta), **asdict(loss))
+    request = {"curvature": False, "full_reply": True, **sparse_form(theta), **asdict(loss)}
+    replies = workers.ask("evaluate", **request)
     return float(total(replies)["loss"]) + penalty.value(theta)

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 from ssmil_spark.solver.arrays import Floats, Ints, Runs
 from ssmil_spark.solver.bags import POSITIVE, Bags
+from ssmil_spark.solver.features import Features
 from ssmil_spark.solver.losses import pool
 from ssmil_spark.solver.workers import Message
 
@@ -73,7 +74,7 @@ class Splitting:
         """Set the duals to what they are at the optimum of the sSSM with this A."""
         pooled, shares, totals = pool(self._s, self._bags.users, a)
         self._v1 = self._weight * (self._sides(pooled) - expit(pooled)) / self._rho
-        self._v2 = shares * self._bags.users.spread(self._v1 / totals)
+        self._v2 = self._bags.users.scaled(shares, self._v1 / totals)
 
     def hold(self, theta: Floats, tie_breaker: Floats) -> None:
         """Fix each unlabelled user's side, and the top message of each user pulled upward."""
@@ -88,14 +89,15 @@ class Splitting:
         self._v2[tops] = self._v1[self._upward > 0]
         self._tied = np.where(self._upward, scores[self._held_tops], users.max(self._s))
 
-    def pulls(self, theta: Floats) -> Message:
+    def add_pulls(self, sums: Message, theta: Floats) -> None:
         """What the first β-step needs."""
-        totals = self._bags.features.totals
-        return {"gap": totals(self._s - self._bags.features.scores(theta)), "v2": totals(self._v2)}
+        features = self._bags.features
+        features.add_totals(sums["gap"], self._s - features.scores(theta))
+        features.add_totals(sums["v2"], self._v2)
 
-    def step(self, theta: Floats, rho: float) -> Message:
-        """One iteration, given its new β."""
-        features, users = self._bags.features, self._bags.users
+    def step(self, sums: Message, features: Features, theta: Floats, rho: float) -> None:
+        """One iteration, given its new β over the round's columns, and their `features`."""
+        users = self._bags.users
         if rho != self._rho:
             self._v1 *= self._rho / rho
             self._v2 *= self._rho / rho
@@ -113,12 +115,10 @@ class Splitting:
         self._v1 += user_gap
         self._v2 += gap
         move, self._s, self._tied = s - self._s, s, tied
-        return {
-            "gap": features.totals(gap),
-            "move": features.totals(move),
-            "primal_squared": user_gap @ user_gap + gap @ gap,
-            "tied_move_squared": tied_move @ tied_move,
-        }
+        features.add_totals(sums["gap"], gap)
+        features.add_totals(sums["move"], move)
+        sums["primal_squared"] += user_gap @ user_gap + gap @ gap
+        sums["tied_move_squared"] += tied_move @ tied_move
 
     def _sides(self, scores: Floats) -> Floats:
         upward = self._bags.labels == POSITIVE if self._bags.labelled else scores > 0

@@ -3,7 +3,6 @@
 import tomllib
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,10 @@ from ssmil_spark.solver.arrays import Floats, Runs, mix
 from ssmil_spark.solver.bags import UNLABELLED, Bags
 from ssmil_spark.solver.features import Features, compact
 from ssmil_spark.solver.fit import Fit, fit
-from ssmil_spark.solver.losses import pool
+from ssmil_spark.solver.losses import Terms
 from ssmil_spark.solver.settings import Settings
 from ssmil_spark.solver.shard import Shard
-from ssmil_spark.solver.workers import LocalWorkers, Message
+from ssmil_spark.solver.workers import LocalWorkers
 
 SOLVER_NAMES = {"nssm": "nSSM", "sssm": "sSSM"}
 
@@ -29,19 +28,10 @@ class PrintedSignShard(Shard):
     That is the corrected loss plus |ε|, which B smooths into log(2 cosh(B ε / 2)) · 2 / B.
     """
 
-    def evaluate(self, values: Floats, *others: Any, **request: Any) -> Message:
-        reply = super().evaluate(values, *others, **request)
-        columns, b = request["columns"], request["b"]
-        theta = self._expand(values, columns)
-        wanted = slice(None) if columns is None or request.get("full_reply") else columns
-        for bags, weight in self._weighted_blocks(request["nu"]):
-            if not bags.labelled:
-                pooled, shares, totals = pool(bags.features.scores(theta), bags.users, request["a"])
-                half = b * pooled / 2
-                reply["loss"] += weight * np.logaddexp(half, -half).sum() * 2 / b
-                slopes = shares * bags.users.spread(weight * np.tanh(half) / totals)
-                reply["gradient"] += bags.features.totals(slopes)[wanted]
-        return reply
+    def _unlabelled_terms(self, pooled: Floats, b: float) -> Terms:
+        value, slope, doubt = super()._unlabelled_terms(pooled, b)
+        half = b * pooled / 2
+        return Terms(value + np.logaddexp(half, -half) * 2 / b, slope + np.tanh(half), doubt)
 
 
 def paper_settings(solver: str) -> Settings:
