@@ -118,7 +118,7 @@ def _solve(
     # From zero, unlabelled users all go to one side, so the labelled ones are fitted first.
     stages = [replace(loss, nu=0.0), loss] if loss.nu and design.modest_nu else [loss]
     if loss.guessed:
-        teach(design, loss, penalty, Trace(quiet=True))
+        teach(design, loss, penalty, np.zeros(len(theta)), Trace(quiet=True))
         stages = [loss]
     for stage in stages:
         last = stage is loss and settings.solver == "sssm"

@@ -1,6 +1,7 @@
 """The driver's quadratic model of the loss: limited-memory BFGS on a diagonal metric."""
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from ssmil_spark.solver import admm
 from ssmil_spark.solver.arrays import Floats
@@ -13,6 +14,19 @@ _DAMPING = 0.2
 _ACCURACY, _RHO = 0.02, 0.5
 
 
+class _Pair:
+    """A step, and the gradient's change along it under the latest L2 term."""
+
+    def __init__(self, step: Floats, loss_change: Floats) -> None:
+        self.step, self._loss_change = step, loss_change
+        self._l2: Floats | None = None
+
+    def penalise(self, l2: Floats) -> None:
+        if l2 is not self._l2:
+            self._l2, self.change = l2, self._loss_change + l2 * self.step
+            self.product = self.step @ self.change
+
+
 class Curvature:
     """The latest steps, and how the gradient of the loss changed along each.
 
@@ -20,7 +34,7 @@ class Curvature:
     """
 
     def __init__(self) -> None:
-        self._pairs: list[tuple[Floats, Floats]] = []
+        self._pairs: list[_Pair] = []
 
     def __bool__(self) -> bool:
         return bool(self._pairs)
@@ -33,18 +47,19 @@ class Curvature:
             convex = metric.times(step)
             change = change + convex * (_DAMPING * expected - bend) / (step @ convex)
         if step @ change > 0:
-            self._pairs = [*self._pairs[1 - _MEMORY :], (step, change)]
+            self._pairs = [*self._pairs[1 - _MEMORY :], _Pair(step, change)]
 
     def propose(self, theta: Floats, gradient: Floats, penalty: Penalty, metric: Metric) -> Floats:
         """The minimiser of the model plus the penalty. `gradient` includes the L2 term."""
-        steps = [step for step, _ in self._pairs]
-        changes = [change + penalty.l2 * step for step, change in self._pairs]
+        for pair in self._pairs:
+            pair.penalise(penalty.l2)
+        steps, changes = [p.step for p in self._pairs], [p.change for p in self._pairs]
         if steps:
             scaled = metric.gradient_in(changes[-1])
-            stretch = np.sqrt(scaled @ scaled / (steps[-1] @ changes[-1]))
+            stretch = np.sqrt(scaled @ scaled / self._pairs[-1].product)
             metric = Metric(metric.means, metric.roots * stretch)
         if not penalty.l1.any():
-            return theta - _inverse_times(gradient, steps, changes, metric)
+            return theta - _inverse_times(gradient, self._pairs, metric)
         start, slope, l1 = theta * metric.roots, metric.gradient_in(gradient), penalty.l1
         l1 = l1 / metric.roots
         if not steps:
@@ -69,17 +84,14 @@ class Curvature:
         return metric.point_out(start, theta)
 
 
-def _inverse_times(
-    gradient: Floats, steps: list[Floats], changes: list[Floats], metric: Metric
-) -> Floats:
+def _inverse_times(gradient: Floats, pairs: list[_Pair], metric: Metric) -> Floats:
     """With no L1 term η = β, and the two-loop recursion gives the minimiser at once."""
-    products = [step @ change for step, change in zip(steps, changes, strict=True)]
-    pairs = list(zip(steps, changes, products, strict=True))
     direction, weights = gradient.copy(), []
-    for step, change, product in reversed(pairs):
-        weights.append(step @ direction / product)
-        direction -= weights[-1] * change
+    for pair in reversed(pairs):
+        weights.append(pair.step @ direction / pair.product)
+        direction = daxpy(pair.change, direction, a=-weights[-1])  # in place, unlike NumPy's
     direction = metric.step_out(metric.gradient_in(direction))
-    for step, change, product in pairs:
-        direction += (weights.pop() - change @ direction / product) * step
+    for pair in pairs:
+        weight = weights.pop() - pair.change @ direction / pair.product
+        direction = daxpy(pair.step, direction, a=weight)
     return direction

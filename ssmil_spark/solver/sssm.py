@@ -18,7 +18,7 @@ NARROW = 4096
 _BACKTRACKS = 30
 # The curvature costs two more products, so it is kept until the objective has fallen by this
 # share, or for this many steps.
-_REFRESH_SHARE, _REFRESH_AGE = 0.02, 5
+_REFRESH_SHARE, _REFRESH_AGE = 0.1, 10
 
 
 @dataclass(frozen=True)

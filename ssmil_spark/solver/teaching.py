@@ -18,14 +18,17 @@ from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import sparse_form, total
 
 _GUESSED_SHARE = 0.5
-_TEACHER_TOLERANCE = 5e-3
+_TEACHER_TOLERANCE = 1e-2
 _TEACHER_ITERATIONS = 40
 # An L2 weight that holds a coefficient at zero.
 _SWITCHED_OFF = 1e9
 
 
-def teach(design: Design, loss: Loss, penalty: Penalty, trace: Trace) -> None:
-    """Leave guesses with the workers. No label of the fold that `loss` holds out is used."""
+def teach(design: Design, loss: Loss, penalty: Penalty, start: Floats, trace: Trace) -> Floats:
+    """Leave guesses with the workers, and give the teacher's θ.
+
+    No label of the fold that `loss` holds out is used.
+    """
 
     def fitted(view: Penalty, start: Floats, guessed: bool) -> Floats:
         own = loss if guessed else replace(loss, nu=0.0, guessed=False)
@@ -35,13 +38,16 @@ def teach(design: Design, loss: Loss, penalty: Penalty, trace: Trace) -> None:
 
     views = [penalty]
     if design.has_embedding:
+        start = np.zeros(len(start))  # a fit to both views suits neither
         views = [_without(penalty, part) for part in (design.embedding, design.keywords)]
-    first = [fitted(view, np.zeros(len(penalty.l1)), guessed=False) for view in views]
+    first = [fitted(view, start, guessed=False) for view in views]
     second = []
-    for view, start, teacher in zip(views, first, reversed(first), strict=True):
+    for view, own, teacher in zip(views, first, reversed(first), strict=True):
         _guess(design, teacher, loss.a)
-        second.append(fitted(view, start, guessed=True))
-    _guess(design, np.mean(second, axis=0), loss.a)
+        second.append(fitted(view, own, guessed=True))
+    teacher = np.mean(second, axis=0)
+    _guess(design, teacher, loss.a)
+    return np.asarray(teacher)
 
 
 def _without(penalty: Penalty, columns: slice) -> Penalty:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ssmil_spark.solver.arrays import Floats, Ints
 from ssmil_spark.solver.design import Design, Sample
+from ssmil_spark.solver.losses import Penalty
 from ssmil_spark.solver.scores import BINS, HeldOutScores
 from ssmil_spark.solver.settings import Choice, Settings
 from ssmil_spark.solver.sssm import SmoothSolver
@@ -26,8 +27,6 @@ _CLEAR_SHARE = 0.001
 # A sparser candidate takes the lead if its loss is within this share of the lowest, and
 # there are enough users to tell.
 _TIE = 0.003
-# After each fold, a candidate is dropped if its loss is this share above the leader's.
-_DROP_ABOVE = (0.25, 0.08, 0.04, 0.02, math.inf)
 _ITERATIONS = 60
 
 
@@ -99,10 +98,9 @@ class Validation:
             counts += held_out
             scores = HeldOutScores.of(counts)
             losses.append(scores.log_loss)
-            # A few users' scores are too noisy to drop a candidate on.
-            noise = 20 / (scores.positives + scores.negatives).sum()
+            seen = (scores.positives + scores.negatives).sum()
             ratio = losses[-1] / leader.losses[fold] if leader else 1.0
-            if not to_the_end and ratio > 1 + _DROP_ABOVE[fold] + noise:
+            if not to_the_end and ratio > 1 + _TIE + _noise(seen, fold + 1):
                 break
         loss = leader.loss * ratio if leader else losses[-1]
         nonzeros = round(
@@ -110,13 +108,17 @@ class Validation:
         )
         return Trial(choice, losses, loss, scores, thetas, nonzeros)
 
-    def _solver(self, choice: Choice, fold: int, leader: Trial | None, width: int) -> SmoothSolver:
+    def _solver(
+        self, choice: Choice, fold: int, leader: Trial | None, penalty: Penalty
+    ) -> SmoothSolver:
         """Along a path of penalties the loss stays the same, so a fold keeps its solver."""
         unpenalised = replace(choice, l1=0.0, l2=0.0, encoder_weight=0.0)
         if choice.guessed or fold not in self._solvers or self._solvers[fold][0] != unpenalised:
             warm = leader is not None and _same_form(leader.choice, choice)
-            start = leader.thetas[fold] if leader and warm else np.zeros(width)
+            start = leader.thetas[fold] if leader and warm else np.zeros(len(penalty.l1))
             loss = self._design.loss(choice, fold)
+            if choice.guessed:
+                start = teach(self._design, loss, penalty, start, self.trace)
             solver = SmoothSolver(self._design.workers, loss, start, self.trace)
             self._solvers[fold] = unpenalised, solver
         return self._solvers[fold][1]
@@ -124,9 +126,7 @@ class Validation:
     def _fold(self, choice: Choice, fold: int, leader: Trial | None) -> tuple[Floats, Ints]:
         """θ without this fold, and the histogram of the fold's scores."""
         design, penalty = self._design, self._design.penalty(choice)
-        if choice.guessed:
-            teach(design, design.loss(choice, fold), penalty, self.trace)
-        solver = self._solver(choice, fold, leader, len(penalty.l1))
+        solver = self._solver(choice, fold, leader, penalty)
         solver.solve(penalty, self._tolerance, _ITERATIONS)
         # Blank users tie under one model. Five intercepts would part them, and invite a
         # threshold between them; so their scores leave it out, and the final fit adds its own.
@@ -135,6 +135,15 @@ class Validation:
         self.trace.passes += 1
         replies = design.workers.ask("held_out_scores", a=a, fold=fold, **sparse_form(scoring))
         return solver.theta, total(replies)["counts"]
+
+
+def _noise(users: int, folds: int) -> float:
+    """The share by which the other folds could still move a candidate against the leader.
+
+    The root is about two standard errors of a paired difference. The other term keeps a few
+    users' scores from dropping anything.
+    """
+    return 1.5 * math.sqrt((1 - folds / FOLDS) / users) + 20 / users
 
 
 def _same_form(one: Choice, other: Choice) -> bool:
