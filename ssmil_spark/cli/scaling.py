@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssmil_spark.cli.console import Console
 from ssmil_spark.cli.session import start_spark
-from ssmil_spark.cluster.placement import possible_slots
+from ssmil_spark.cluster.resources import possible_slots
 from ssmil_spark.errors import InputError
 from ssmil_spark.experiments.cluster_scaling import Point, measure_scaling
 from ssmil_spark.experiments.comparison import require_extra

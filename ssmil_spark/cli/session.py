@@ -16,6 +16,7 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession, is_remote
 
 from ssmil_spark.cluster.failures import root_cause
+from ssmil_spark.cluster.resources import machine_memory
 from ssmil_spark.cluster.shipping import NO_CONNECT
 from ssmil_spark.errors import ClusterError, SSMError
 from ssmil_spark.presets import read_preset
@@ -77,8 +78,7 @@ def _start_own_jvm(verbose: bool) -> None:
         raise SSMError(_NEEDS_JAVA)
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # Spark's default of 1 GB suits a driver, but here the driver is the executor too.
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(machine // 4 >> 20, 1024)}m")
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(machine_memory() // 4 >> 20, 1024)}m")
     try:
         with nullcontext() if verbose else _standard_error_muted():
             SparkContext._ensure_initialized()

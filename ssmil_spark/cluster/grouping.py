@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ssmil_spark.cluster.rows import SIZE, keys_of
 from ssmil_spark.cluster.spill import Store
-from ssmil_spark.solver.arrays import Hashes, Ints, run_starts
+from ssmil_spark.solver.arrays import Hashes, Ints, even_bounds, run_starts
 
 BLOCK_BYTES = 16 << 20
 # A pass pays for one full-width vector per block, so wide vectors get larger blocks.
@@ -41,7 +41,10 @@ def blocks_of_users(batches: Iterable[pa.RecordBatch], store: Store) -> Iterator
 
 
 def chunks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Spark's small batches, joined into tables large enough to be worth a NumPy call."""
+    """Spark's small batches, joined into tables large enough to be worth a NumPy call.
+
+    They are copied at once, so that the next batches reuse their memory.
+    """
     pending: list[pa.RecordBatch] = []
     size = 0
     for batch in batches:
@@ -50,10 +53,10 @@ def chunks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             size += batch.nbytes
             width = batch[SIZE][0].as_py() if SIZE in batch.schema.names else 0
             if size >= max(BLOCK_BYTES, _BYTES_PER_COLUMN * min(width or 0, 1 << 22)):
-                yield pa.Table.from_batches(pending)
+                yield pa.Table.from_batches(pending).combine_chunks()
                 pending, size = [], 0
     if pending:
-        yield pa.Table.from_batches(pending)
+        yield pa.Table.from_batches(pending).combine_chunks()
 
 
 def _scattered_users(chunks: Iterable[pa.Table]) -> Hashes:
@@ -69,12 +72,10 @@ def _sorted(table: pa.Table, rows: Ints) -> pa.Table:
 
 
 def _merged(runs: list[pa.Table], block_bytes: int) -> Iterator[pa.Table]:
-    """Keys are hashes, so equal stretches of their range hold about as many rows."""
     if not runs:
         return
     blocks = 1 + sum(run.nbytes for run in runs) // block_bytes
-    cuts = np.arange(1, blocks, dtype=np.uint64) * np.uint64((2**64 - 1) // blocks)
-    bounds = [[0, *np.searchsorted(keys_of(run), cuts), run.num_rows] for run in runs]
+    bounds = [even_bounds(keys_of(run), blocks) for run in runs]
     for block in range(blocks):
         pieces = [
             run[ends[block] : ends[block + 1]] for run, ends in zip(runs, bounds, strict=True)

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, Row
 from ssmil_spark.cluster import failures
 from ssmil_spark.cluster.channel import Channel, Roster
 from ssmil_spark.cluster.partition import OUTPUT_SCHEMA, Loading
-from ssmil_spark.cluster.placement import live_slots
+from ssmil_spark.cluster.resources import live_slots
 from ssmil_spark.cluster.worker import serve
 from ssmil_spark.errors import ClusterError
 from ssmil_spark.solver.workers import Message

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ssmil_spark.cluster import rows
 from ssmil_spark.cluster.grouping import blocks_of_users
+from ssmil_spark.cluster.overlap import keys_in_part
 from ssmil_spark.cluster.spill import Store
 from ssmil_spark.solver.arrays import Hashes, Ints, Runs
 from ssmil_spark.solver.bags import NEGATIVE, Bags
@@ -24,6 +25,7 @@ from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 
 OUTPUT_SCHEMA = "columns array<long>, terms array<string>"
+_NO_KEYS: Hashes = np.empty(0, dtype=np.uint64)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Partition:
         self._store = Store(loading.memory_budget)
         self._blocks: deque[_Block] = deque()
         self._spellings: list[tuple[Spellings, Ints, Ints]] = []
+        self._keys = _NO_KEYS
         self._shard: Shard | None = None
         self.output: list[pa.RecordBatch] = []
 
@@ -78,11 +81,21 @@ class Partition:
         return {
             "checksum": checksum % 2**63,
             "rows": count,
+            "users": sum(len(block.keys) for block in self._blocks),
             "zeros": zeros,
             "minus_ones": minus_ones,
             "width": width or 0,
             "embedding_width": embedding_width,
         }
+
+    def user_keys(self, part: int, parts: int) -> Message:
+        """Asked for each part in turn."""
+        if part == 0:
+            self._keys = np.sort(np.concatenate([_NO_KEYS, *(b.keys for b in self._blocks)]))
+        keys = keys_in_part(self._keys, part, parts)
+        if part == parts - 1:
+            self._keys = _NO_KEYS
+        return {"keys": keys}
 
     def term_entries(self) -> Message:
         return {"entries": sum(len(block.content.users_by_term) for block in self._blocks)}

@@ -2,11 +2,11 @@
 
 import heapq
 import math
-import os
+from collections import Counter
 from functools import lru_cache
 
-from pyspark import SparkContext
-from pyspark.sql import DataFrame, SparkSession
+import numpy as np
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from ssmil_spark.cluster.rows import KEY
@@ -17,29 +17,56 @@ _LEAST_BUCKETS = 256
 # A pass costs rows / workers on the executors and a little per worker on the driver, so the
 # best number of workers grows as the root of the rows.
 _ROWS_FOR_ONE_WORKER = 5_000
-_SPARK_LEAST_OVERHEAD = 384 << 20
+# Doing without a shuffle puts work on the driver, which pays on small clusters only.
+_MOST_CELLS = 50_000
+_MOST_IMBALANCE = 1.15
 
 
 class Placement:
-    """Counts the rows in each of many buckets of users, and deals the buckets out evenly."""
+    """Counts the rows in each of many buckets of users, and deals the buckets out evenly.
+
+    The shuffle takes as long as all the rest of loading. So while `may_stay` holds, partitions
+    that divide evenly go to the workers as they are. The stage must then check that no user is
+    on two of them, since only a sample of the users is looked at here.
+    """
 
     def __init__(self, rows: DataFrame, most_workers: int) -> None:
         self._rows = rows
         self._buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_WORKER * most_workers)
-        counts = rows.groupBy(F.pmod(KEY, F.lit(self._buckets))).count().collect()
-        self._sizes: dict[int | None, int] = dict(map(tuple, counts))
+        partitions = _fixed_partitions(rows) if most_workers > 1 else 0
+        surveyed = 1 < partitions <= _MOST_CELLS // self._buckets
+        cell = [F.pmod(KEY, F.lit(self._buckets)).alias("bucket")]
+        facts = [F.count("*").alias("rows")]
+        if surveyed:
+            cell.append(F.spark_partition_id().alias("partition"))
+            facts += [F.min(KEY).alias("least"), F.first(KEY).alias("first")]
+            facts.append(F.last(KEY).alias("last"))
+        cells = rows.groupBy(*cell).agg(*facts).collect()
+        self._sizes = _rows_by("bucket", cells)
         if None in self._sizes:
             raise InputError(f"{self._sizes[None]:,} rows have no user id: drop or mend them")
-        if not self._sizes:
+        if not cells:
             raise InputError("the input has no rows")
+        self.may_stay = surveyed and not _shows_split_user(cells)
+        by_partition = _rows_by("partition", cells) if surveyed else Counter()
+        self._row_ends = np.cumsum([0, *(by_partition[index] for index in range(partitions))])
 
     @property
     def worthwhile_workers(self) -> int:
-        return math.ceil(math.sqrt(sum(self._sizes.values()) / _ROWS_FOR_ONE_WORKER))
+        return math.ceil(math.sqrt(self._sizes.total() / _ROWS_FOR_ONE_WORKER))
+
+    def stays_on(self, workers: int) -> bool:
+        """Whether several workers take the partitions as they are."""
+        partitions = len(self._row_ends) - 1
+        if not (self.may_stay and 1 < workers <= partitions):
+            return False
+        # Unless it knows where they are stored, Spark joins neighbouring partitions.
+        loads = np.diff(self._row_ends[np.arange(workers + 1) * partitions // workers])
+        return bool(loads.max() <= _MOST_IMBALANCE * loads.mean())
 
     def spread_over(self, workers: int) -> DataFrame:
-        if workers == 1:
-            return self._rows.coalesce(1)
+        if workers == 1 or self.stays_on(workers):
+            return self._rows.coalesce(workers)
         # Spark takes no partition number, only a value to hash.
         values = _values_by_partition(self._rows.sparkSession, workers)
         choices = [values[0]] * self._buckets
@@ -53,6 +80,27 @@ class Placement:
         return self._rows.repartition(workers, chosen)
 
 
+def _fixed_partitions(rows: DataFrame) -> int:
+    """How many partitions the rows have; 0 where adaptive execution decides that at each run."""
+    execution = rows._jdf.queryExecution()
+    if execution.executedPlan().nodeName() == "AdaptiveSparkPlan":
+        return 0
+    return int(execution.toRdd().getNumPartitions())
+
+
+def _rows_by(name: str, cells: list[Row]) -> Counter[int | None]:
+    counts = Counter[int | None]()
+    for cell in cells:
+        counts[cell[name]] += cell.rows
+    return counts
+
+
+def _shows_split_user(cells: list[Row]) -> bool:
+    """The least keys catch scattered rows, and the first and last a user across a boundary."""
+    samples = [key for cell in cells for key in {cell.least, cell.first, cell.last}]
+    return len(set(samples)) < len(samples)
+
+
 @lru_cache(maxsize=8)
 def _values_by_partition(spark: SparkSession, partitions: int) -> list[int]:
     """For each partition, an integer that Spark's hash partitioning sends there."""
@@ -61,50 +109,3 @@ def _values_by_partition(spark: SparkSession, partitions: int) -> list[int]:
         map(tuple, numbers.select(F.pmod(F.hash("id"), F.lit(partitions)), "id").collect())
     )
     return [homes[partition] for partition in range(partitions)]
-
-
-def live_slots(context: SparkContext) -> int:
-    """How many tasks can run at once right now."""
-    scala = context._jsc.sc()
-    return int(scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile()))
-
-
-def possible_slots(context: SparkContext) -> int:
-    """As `live_slots`, counting the executors that dynamic allocation would add."""
-    conf, live = context._conf, max(live_slots(context), 1)
-    if _is_local(context) or conf.get("spark.dynamicAllocation.enabled", "").lower() != "true":
-        return live
-    executors = min(int(conf.get("spark.dynamicAllocation.maxExecutors", "1000")), 1000)
-    return max(live, executors * _slots_per_executor(context))
-
-
-def memory_budget(context: SparkContext) -> int:
-    """The bytes of data that one worker holds in memory before it turns to the disk."""
-    conf = context._conf
-    assert context._jvm is not None
-    utils = context._jvm.org.apache.spark.network.util.JavaUtils
-
-    def size(name: str, default: str) -> int:
-        return int(utils.byteStringAsMb(conf.get(name, default))) << 20
-
-    if conf.contains("spark.ssmil.workerMemory"):
-        return size("spark.ssmil.workerMemory", "")
-    if _is_local(context):
-        machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return machine // (2 * live_slots(context))
-    # Python's arrays count against the overhead. Half is left for libraries and scratch.
-    overhead = size("spark.executor.memoryOverhead", "0") or max(
-        size("spark.executor.memory", "1g") // 10, _SPARK_LEAST_OVERHEAD
-    )
-    return overhead // (2 * _slots_per_executor(context))
-
-
-def _slots_per_executor(context: SparkContext) -> int:
-    conf = context._conf
-    return max(
-        int(conf.get("spark.executor.cores", "1")) // int(conf.get("spark.task.cpus", "1")), 1
-    )
-
-
-def _is_local(context: SparkContext) -> bool:
-    return bool(context._jsc.sc().isLocal())

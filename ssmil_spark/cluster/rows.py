@@ -55,13 +55,9 @@ def checksum_of(table: pa.Table) -> int:
     for name in {INDICES, VALUES} & set(table.column_names):
         lists = column(table, name)
         bits = lists.flatten().to_numpy(zero_copy_only=False)
-        bits = (
-            bits.view(np.uint64)
-            if name == VALUES
-            else np.square(bits, dtype=np.int64).view(np.uint64)
-        )
-        sums, offsets = np.zeros(len(bits) + 1, dtype=np.uint64), lists.offsets.to_numpy()
-        np.cumsum(bits ^ (bits >> np.uint64(32)), out=sums[1:])
+        bits = bits.view(np.uint64) if name == VALUES else np.square(bits.view(np.uint32))
+        sums, offsets = np.zeros(len(bits) + 1, dtype=bits.dtype), lists.offsets.to_numpy()
+        np.cumsum(bits, out=sums[1:], dtype=bits.dtype)
         content += np.diff(sums[offsets - offsets[0]])
     return int(mix(keys_of(table) + content).sum())
 

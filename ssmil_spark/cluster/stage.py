@@ -16,11 +16,13 @@ import numpy as np
 from pyspark import SparkContext
 from pyspark.sql import DataFrame
 
-from ssmil_spark.cluster import placement
+from ssmil_spark.cluster import resources
 from ssmil_spark.cluster.channel import Channel
 from ssmil_spark.cluster.failures import INPUT_CHANGED, explained
 from ssmil_spark.cluster.launch import Launch, WorkerLost
+from ssmil_spark.cluster.overlap import any_user_is_split
 from ssmil_spark.cluster.partition import Loading
+from ssmil_spark.cluster.placement import Placement
 from ssmil_spark.cluster.rows import UserFault
 from ssmil_spark.cluster.shipping import context_of, ship_package
 from ssmil_spark.cluster.watchdog import executors_required, timeout_of
@@ -48,7 +50,7 @@ def resident_workers(
     context = context_of(rows.sparkSession)
     ship_package(rows.sparkSession)
     with _one_fit_at_a_time, executors_required(), closing(_open_channel(context)) as channel:
-        budget = placement.memory_budget(context)
+        budget = resources.memory_budget(context)
         stage = SparkWorkers(rows, workers, channel, Loading(budget, **loading))
         try:
             stage.start()
@@ -75,10 +77,10 @@ class SparkWorkers:
 
         log.info("counting messages")
         with self._timed("load"), explained():
-            most = workers or placement.possible_slots(self._context)
-            self._placement = placement.Placement(rows, most)
+            most = workers or resources.possible_slots(self._context)
+            self._placement = Placement(rows, most)
         self._wanted = workers or self._placement.worthwhile_workers
-        self.size = min(self._wanted, placement.possible_slots(self._context))
+        self.size = min(self._wanted, resources.possible_slots(self._context))
         if workers and self.size < workers:
             log.warning("%d workers were asked for, but there are %d slots", workers, self.size)
 
@@ -127,17 +129,18 @@ class SparkWorkers:
                         f"gave up after losing workers {self.relaunches} times; the last: {loss}"
                     ) from None
                 self._wanted = loss.slots or self._wanted
-                self.size = min(self._wanted, placement.possible_slots(self._context))
+                self.size = min(self._wanted, resources.possible_slots(self._context))
                 log.warning("%s; resuming on %s", loss, _counted(self.size))
 
     def _launch_workers(self) -> None:
         log.info("loading messages onto %s", _counted(self.size))
         with self._timed("load"):
-            rows = self._placement.spread_over(self.size)
-            self._launch = Launch(
-                rows, self.size, self._channel, self._loading, self._timeout, not self.relaunches
-            )
-            self.loaded = _without_faults(self._launch.ask({"method": "load"}))
+            launch = self._load()
+            users = sum(reply["users"] for reply in self.loaded)
+            if self._placement.stays_on(self.size) and any_user_is_split(launch.ask, users):
+                self._placement.may_stay = False
+                self.end(gently=True)
+                self._load()
         checksum = (
             sum(reply["checksum"] for reply in self.loaded) % 2**63,
             sum(reply["rows"] for reply in self.loaded),
@@ -147,6 +150,14 @@ class SparkWorkers:
         self._checksum = checksum
         for request in self._prepared.values():
             self._ask(request)
+
+    def _load(self) -> Launch:
+        rows = self._placement.spread_over(self.size)
+        self._launch = Launch(
+            rows, self.size, self._channel, self._loading, self._timeout, not self.relaunches
+        )
+        self.loaded = _without_faults(self._launch.ask({"method": "load"}))
+        return self._launch
 
     def _ask(self, request: Message) -> list[Message]:
         assert self._launch is not None

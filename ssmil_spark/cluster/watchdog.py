@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from py4j.protocol import Py4JError
 from pyspark import SparkContext
 
-from ssmil_spark.cluster.placement import live_slots
+from ssmil_spark.cluster.resources import live_slots
 from ssmil_spark.errors import ClusterError, InputError
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from ssmil_spark.cluster import rows
 from ssmil_spark.cluster.failures import explained
 from ssmil_spark.cluster.grouping import blocks_of_users
-from ssmil_spark.cluster.placement import memory_budget
+from ssmil_spark.cluster.resources import memory_budget
 from ssmil_spark.cluster.shipping import ship_package
 from ssmil_spark.cluster.spill import Store
 from ssmil_spark.errors import InputError

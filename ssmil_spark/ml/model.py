@@ -21,7 +21,7 @@ from pyspark.sql.types import (
 )
 
 from ssmil_spark.cluster import rows
-from ssmil_spark.cluster.placement import memory_budget
+from ssmil_spark.cluster.resources import memory_budget
 from ssmil_spark.cluster.scoring import Scorer
 from ssmil_spark.cluster.shipping import ship_package
 from ssmil_spark.errors import InputError

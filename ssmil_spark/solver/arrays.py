@@ -18,6 +18,12 @@ def mix(values: Hashes) -> Hashes:
     return values ^ (values >> np.uint64(31))
 
 
+def even_bounds(ascending: Hashes, parts: int) -> list[int]:
+    """Where equal stretches of the range of hashes begin and end. Each holds about as many."""
+    cuts = np.arange(1, parts, dtype=np.uint64) * np.uint64((2**64 - 1) // parts)
+    return [0, *np.searchsorted(ascending, cuts), len(ascending)]
+
+
 def run_starts(values: NDArray[Any]) -> Ints:
     """Where each run of equal neighbours begins."""
     return np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))

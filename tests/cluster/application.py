@@ -32,7 +32,7 @@ from ssmil_spark import SSMClassifier, UserEvaluator, with_user_folds
 from ssmil_spark.cli.main import main
 from ssmil_spark.cluster import stage
 from ssmil_spark.cluster.channel import Channel
-from ssmil_spark.cluster.placement import live_slots
+from ssmil_spark.cluster.resources import live_slots
 from ssmil_spark.experiments.posts import generate_posts
 
 _application = None

@@ -101,7 +101,7 @@ def test_empty_partitions_mixed_vectors_and_boolean_labels(spark):
 
 
 def test_a_million_messages_of_one_user_spill_to_disk_and_give_the_same_fit(spark, monkeypatch):
-    monkeypatch.setattr("ssmil_spark.cluster.placement.memory_budget", lambda context: 1 << 20)
+    monkeypatch.setattr("ssmil_spark.cluster.resources.memory_budget", lambda context: 1 << 20)
     user = F.least("id", F.lit(40))
     frame = spark.range(1_000_040).select(
         user.alias("user_id"),
