@@ -22,6 +22,15 @@ from ssmil_spark.errors import ClusterError, SSMError
 from ssmil_spark.presets import read_preset
 
 _LOOPBACK = "127.0.0.1"
+_DEFAULTS = {
+    "spark.sql.session.timeZone": "UTC",
+    # Java compiles no method longer than this, and the readers' would be interpreted.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+    # Posts hardly repeat, so looking for repeats only slows the caches.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    # Java's own lower-casing is faster, and only near-copies are matched by it.
+    "spark.sql.icu.caseMappings.enabled": "false",
+}
 _NEEDS_JAVA = (
     "Spark needs Java 17 or later: install it with "
     "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`"
@@ -47,7 +56,8 @@ def start_spark(args: argparse.Namespace) -> SparkSession:
         conf.set("spark.ui.showConsoleProgress", "false")
         # Recording a call site for every column expression slows the readers' start.
         conf.setIfMissing("spark.python.sql.dataFrameDebugging.enabled", "false")
-    conf.setIfMissing("spark.sql.session.timeZone", "UTC")
+    for name, value in _DEFAULTS.items():
+        conf.setIfMissing(name, value)
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", _LOOPBACK)
         conf.setIfMissing("spark.driver.bindAddress", _LOOPBACK)

@@ -1,6 +1,7 @@
 """Single values: ids, labels, and text that a spreadsheet must not take for something else."""
 
 from collections.abc import Sequence
+from string import ascii_lowercase, ascii_uppercase
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -32,6 +33,11 @@ AT_RISK = (
 )
 
 
+def ascii_lower(text: Column) -> Column:
+    """Spark's `lower` spends three seconds on Unicode tables at its first use."""
+    return F.translate(text, ascii_uppercase, ascii_lowercase)
+
+
 def as_sheet_text(text: Column) -> Column:
     """Put an apostrophe before a value that a spreadsheet would run or change."""
     return F.when(text.rlike(f"^{AT_RISK}"), F.concat(F.lit("'"), text)).otherwise(text)
@@ -55,7 +61,7 @@ def is_rounded(id_text: Column) -> Column:
 
 
 def is_total(first_cell: Column) -> Column:
-    return F.lower(first_cell).isin(_TOTALS)
+    return ascii_lower(first_cell).isin(_TOTALS)
 
 
 def label_value(column: Column, data_type: DataType) -> Column:
@@ -73,7 +79,7 @@ def signed_label(column: Column, data_type: DataType) -> Column:
         return F.when(number.isin(1.0, 0.0, -1.0), number).when(
             number.isNotNull() & ~F.isnan(number), float("nan")
         )
-    word = F.lower(F.btrim(column.cast("string"), F.lit(_SPACES + "'")))
+    word = ascii_lower(F.btrim(column.cast("string"), F.lit(_SPACES + "'")))
     digits = F.translate(word, ",−０１", ".-01")
     number = F.when(digits.rlike(_NUMBER), digits.cast("double"))
     return (

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, NumericType, TimestampNTZType, TimestampType
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io.cells import ascii_lower
 from ssmil_spark.io.checks import Tally
 from ssmil_spark.io.columns import Table
 
@@ -61,7 +62,7 @@ def parse_date(text: Column, order: str | None) -> Column:
     twitter = F.concat(
         F.substring(text, 27, 4),
         F.lit("-"),
-        _month_number(F.lower(F.substring(text, 5, 3))),
+        _month_number(ascii_lower(F.substring(text, 5, 3))),
         F.lit("-"),
         F.substring(text, 9, 11),
         F.substring(text, 21, 5),
@@ -162,7 +163,7 @@ def _let(value: Column, use: Callable[[Column], Column]) -> Column:
 def _as_parts(text: Column, order: str | None) -> Column:
     month_first = [_SURELY_MONTH_FIRST, *([_EITHER_ORDER] if order == MONTH_FIRST else [])]
     day_first = [_SURELY_DAY_FIRST, _DOTTED, _EITHER_ORDER if order else _SAME_EITHER_WAY]
-    rewritten = F.lower(F.trim(text))
+    rewritten = ascii_lower(F.trim(text))
     for pattern, replacement in [
         *_TO_YEAR_MONTH_DAY,
         *((pattern, "=$3-$1-$2") for pattern in month_first),

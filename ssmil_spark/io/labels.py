@@ -158,7 +158,7 @@ def _labelled_rows(
     rows = parsed_once(stack(frames))
     named = ", ".join(as_list(paths))
     keyed, label = F.coalesce(*keys).isNotNull(), F.col("label")
-    total = is_total(F.coalesce(*keys)) & F.isnan(label)
+    total = F.isnan(label) & is_total(F.coalesce(*keys))
     kept = keyed & label.isNotNull() & ~total
     counters = {"kept": kept, "unreadable": F.col(UNREADABLE) > 0, **checks.label_counters(kept)}
     reported = {"labels with no id": ~keyed & label.isNotNull(), "totals rows in the labels": total}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyspark.errors import AnalysisException
@@ -94,10 +94,10 @@ def load_messages(
     log.info("reading %s", ", ".join(paths))
     files = list_files(spark, paths, notes)
     tables = open_tables(spark, files, columns.request())
-    rows = _all_rows(tables, columns)
+    rows = _all_rows([_spread(table, files) for table in tables], columns)
     dates = DateColumn(rows, date_order)
-    rows = _cached_unless_parquet(dates.parse(rows), files, tables)
     parsed = any(table.format != "parquet" for table in tables)
+    rows = parsed_once(dates.parse(rows)) if parsed else dates.parse(rows)
     with damage_explained(", ".join(paths)):
         swallowed = {"swallowed": F.greatest(F.col(UNREADABLE) - 1, F.lit(0))}
         tally = Tally(rows, _counters(rows, dates, parsed), swallowed)
@@ -125,17 +125,16 @@ def _all_rows(tables: Sequence[Table], columns: PostColumns) -> DataFrame:
         raise InputError("the inputs' features differ in type: save them all alike") from error
 
 
-def _cached_unless_parquet(
-    rows: DataFrame, files: Sequence[File], tables: Sequence[Table]
-) -> DataFrame:
+def _spread(table: Table, files: Sequence[File]) -> Table:
+    """One task parses a CSV, as quoted line breaks demand. All can share the work after that."""
     size = sum(file.size for file in files if file.format != "parquet")
-    if not size:
-        return rows
-    slots = rows.sparkSession.sparkContext.defaultParallelism
+    slots = table.frame.sparkSession.sparkContext.defaultParallelism
     tasks = max(min(size // _BYTES_PER_TASK, slots), size // _MAX_BYTES_PER_TASK)
-    if tasks > len(files) and any(table.format == "csv" for table in tables):
-        rows = rows.repartition(tasks)  # one task parses a CSV, as quoted line breaks demand
-    return parsed_once(rows)
+    if table.format != "csv" or tasks <= len(files):
+        return table
+    # By stretches of rows: without a key, Spark would sort them first.
+    stretch = F.shiftright(F.monotonically_increasing_id(), 10)
+    return replace(table, frame=table.frame.repartition(tasks, stretch))
 
 
 def _counters(rows: DataFrame, dates: DateColumn, parsed: bool) -> dict[str, Column]:

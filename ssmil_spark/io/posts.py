@@ -100,7 +100,7 @@ class PostColumns:
         if table.format == "json":  # a deletion notice, an empty page
             reason = reason.when(user.isNull() & content.isNull(), _NO_POST)
         if table.is_sheet:
-            reason = reason.when(is_total(user) & content.isNull(), _TOTALS)
+            reason = reason.when(content.isNull() & is_total(user), _TOTALS)
             reason = reason.when(F.col(SHORT) & content.isNull(), UNREADABLE_LINES)
         reason = reason.when(F.col("_retweet"), _RETWEET)
         return reason.when(user.isNull() | user.isin(self.source.no_user), _NO_USER)

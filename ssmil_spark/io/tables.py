@@ -1,7 +1,7 @@
 """Opening files of any format as tables of the columns asked for."""
 
 import re
-import uuid
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,7 +50,7 @@ def stack(frames: Iterable[DataFrame]) -> DataFrame:
 def parsed_once(frame: DataFrame) -> DataFrame:
     """Cache a frame. Spark finds a cache by its plan, so a constant of its own keeps it from
     answering for a later read of the same path, when the file may have been edited."""
-    return frame.withColumn("_read", F.lit(uuid.uuid4().hex)).persist().drop("_read")
+    return frame.withColumn("_read", F.lit(secrets.randbits(63))).persist().drop("_read")
 
 
 @contextmanager
