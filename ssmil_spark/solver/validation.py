@@ -53,7 +53,7 @@ class Validation:
         self._users = sample.labelled * design.labelled
         self._by_loss_alone = bool(settings.l1_grid)
         # Held-out scores need far less precision than a final fit.
-        self._tolerance = max(settings.tol, min(1e-2, self._users**-0.5))
+        self._tolerance = max(settings.tol, min(2e-2, 2 * self._users**-0.5))
         self._solvers: dict[int, tuple[Choice, SmoothSolver]] = {}
         self._lowest_leader = math.inf
         self.trace = Trace(quiet=True)
