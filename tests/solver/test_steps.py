@@ -34,6 +34,20 @@ def test_a_pass_gives_the_loss_and_its_gradient(dense, a):
     np.testing.assert_allclose(reply["gradient"], differences, atol=1e-6)
 
 
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_pass_over_a_working_set_is_the_full_pass_at_its_columns(dense):
+    workers = planted(unlabelled=0.3, dense=dense).workers(2)
+    request = {"a": 3.0, "b": 10.0, "nu": 0.5, "held_out": -1, "curvature": True}
+    for columns in map(np.array, ([2, 12], [3, 12], [*range(11), 12], [12])):
+        theta = np.zeros(13)
+        theta[columns] = np.cos(columns)
+        full = total(workers.ask("evaluate", values=theta, **request))
+        narrow = total(workers.ask("evaluate", values=theta[columns], columns=columns, **request))
+        assert narrow.pop("loss") == pytest.approx(full["loss"])
+        for name, sums in narrow.items():
+            np.testing.assert_allclose(sums, full[name][columns])
+
+
 def test_extreme_scores_stay_finite():
     pooled, _, _ = pool(np.array([1e6, -1e6, -1e6, -1e6]), Runs(np.array([2, 2])), 10.0)
     np.testing.assert_allclose(pooled, [1e6, -1e6 + np.log(2) / 10])
