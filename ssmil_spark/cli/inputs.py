@@ -31,11 +31,13 @@ _COLUMN_FLAGS = {
 _PATHS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "PATH"}
 
 
-def add_input_flags(parser: argparse.ArgumentParser, *, labels: bool) -> None:
+def add_input_flags(
+    parser: argparse.ArgumentParser, *, labels: bool, required: bool = True
+) -> None:
     flags = parser.add_argument_group("input")
     flags.add_argument(
         "--input",
-        required=True,
+        required=required,
         help="posts: files, folders or globs of Parquet, CSV, TSV, JSON or JSON Lines",
         **_PATHS,
     )

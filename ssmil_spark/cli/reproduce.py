@@ -46,8 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the keywords that Tables III and IV count, under [symptom] headings",
     )
-    add_input_flags(parser, labels=True)
-    parser._option_string_actions["--input"].required = False
+    add_input_flags(parser, labels=True, required=False)
 
 
 def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:

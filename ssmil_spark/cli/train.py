@@ -9,7 +9,7 @@ from ssmil_spark.cli.console import Console
 from ssmil_spark.cli.inputs import add_input_flags, input_paths, read_input, report_left_out
 from ssmil_spark.cli.model_flags import add_model_flags, make_classifier
 from ssmil_spark.cli.session import start_spark
-from ssmil_spark.errors import InputError
+from ssmil_spark.io.checks import require_labels
 from ssmil_spark.io.storage import check_output
 from ssmil_spark.ml.model import SSMModel
 from ssmil_spark.ml.persistence import MARKER
@@ -28,10 +28,7 @@ def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
     check_output(spark, args.output, overwrite=args.overwrite, inputs=inputs, marker=MARKER)
     classifier = make_classifier(spark, args)
     messages = read_input(spark, args)
-    if "label" not in messages.frame.columns:
-        raise InputError(
-            "the input has no labels: give --labels, or name a column with --label-col"
-        )
+    require_labels(messages.frame)
     model = classifier.fit(messages.frame)
 
     summary = _summary(model) | {"model": args.output}

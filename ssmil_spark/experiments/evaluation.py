@@ -20,6 +20,7 @@ from ssmil_spark.experiments.collected import MESSAGE_LABEL, PLACE, check_baseli
 from ssmil_spark.experiments.comparison import count_alone, hold_out
 from ssmil_spark.experiments.metrics import HeldOut, evidence_hit_rate, summarize
 from ssmil_spark.experiments.splits import stratified_sample
+from ssmil_spark.io.checks import require_labels
 from ssmil_spark.io.tables import parsed_once
 from ssmil_spark.ml.classifier import SSMClassifier
 from ssmil_spark.ml.folds import with_user_folds
@@ -62,10 +63,7 @@ def cross_validate(
     message_labels: DataFrame | None = None,
 ) -> dict[str, Any]:
     """The content of metrics.json. The frames are as `read_messages` and its kin give them."""
-    if "label" not in messages.columns:
-        raise InputError(
-            "the input has no labels: give --labels, or name a column with --label-col"
-        )
+    require_labels(messages)
     if message_labels is not None:
         message_labels = parsed_once(message_labels)  # every fold joins it
     messages = _with_message_labels(messages, message_labels)

@@ -52,6 +52,13 @@ def file_name(uri: str) -> str:
     return shown(unquote(uri))
 
 
+def require_labels(posts: DataFrame) -> None:
+    if "label" not in posts.columns:
+        raise InputError(
+            "the input has no labels: give --labels, or name a column with --label-col"
+        )
+
+
 def label_counters(kept: Column) -> dict[str, Column]:
     label = F.col("label")
     return {
