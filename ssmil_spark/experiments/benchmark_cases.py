@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ssmil_spark.experiments.benchmark import Contest, Run
-from ssmil_spark.experiments.generated import keyword_bags, zipf_texts
+from ssmil_spark.experiments.generated import dense_rows, keyword_bags, zipf_texts
 from ssmil_spark.experiments.planted import PlantedModel
 from ssmil_spark.ml.classifier import SSMClassifier
 from ssmil_spark.ml.model import SSMModel
@@ -27,6 +27,8 @@ from ssmil_spark.solver.validation import FOLDS
 
 _L1 = 10.0
 _KEYWORDS = 1000
+_WIDE = 1_000_000
+_DIMENSIONS = 200
 _VOCABULARY = 100_000
 _PASSES = 20
 
@@ -37,13 +39,16 @@ class Cases:
 
     def fit(self) -> Contest:
         rows = self._count(4_000_000)
-        read = self._keywords("fit", rows, 1)
-        return Contest(
-            f"One fit: {rows:,} rows, {_KEYWORDS:,} keywords",
-            "MLlib LogisticRegression",
-            lambda: _our_run(SSMClassifier(l1=_L1).fit(read())),
-            lambda: _peer_run(_logistic(rows).fit(read()), rows),
-        )
+        return _one_fit(f"{_KEYWORDS:,} keywords", rows, self._keywords("fit", rows, 1))
+
+    def wide(self) -> Contest:
+        rows = self._count(1_000_000)
+        return _one_fit(f"{_WIDE:,} keywords", rows, self._keywords("wide", rows, 1, _WIDE))
+
+    def dense(self) -> Contest:
+        rows = self._count(300_000)
+        frame = dense_rows(self._spark, users=rows, dimensions=_DIMENSIONS, seed=self._seed)
+        return _one_fit(f"{_DIMENSIONS} dense columns", rows, self._stored("dense", frame))
 
     def search(self) -> Contest:
         rows, grid = self._count(1_000_000), np.geomspace(1000, 1, 10).tolist()
@@ -148,9 +153,11 @@ class Cases:
     def _count(self, standard: int) -> int:
         return max(round(standard * self._scale), 100)
 
-    def _keywords(self, name: str, users: int, messages: int) -> Callable[[], DataFrame]:
+    def _keywords(
+        self, name: str, users: int, messages: int, width: int = _KEYWORDS
+    ) -> Callable[[], DataFrame]:
         shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
-        return self._stored(name, keyword_bags(self._spark, keywords=_KEYWORDS, **shape))
+        return self._stored(name, keyword_bags(self._spark, keywords=width, **shape))
 
     def _texts(self, name: str, users: int, messages: int) -> Callable[[], DataFrame]:
         shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
@@ -163,7 +170,16 @@ class Cases:
         return lambda: self._spark.read.parquet(path)
 
 
-CASES = ("fit", "search", "text", "scoring", "one_pass", "workers")
+CASES = ("fit", "wide", "dense", "search", "text", "scoring", "one_pass", "workers")
+
+
+def _one_fit(columns: str, rows: int, read: Callable[[], DataFrame]) -> Contest:
+    return Contest(
+        f"One fit: {rows:,} rows, {columns}",
+        "MLlib LogisticRegression",
+        lambda: _our_run(SSMClassifier(l1=_L1).fit(read())),
+        lambda: _peer_run(_logistic(rows).fit(read()), rows),
+    )
 
 
 def _logistic(rows: int) -> LogisticRegression:

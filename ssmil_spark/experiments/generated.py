@@ -16,6 +16,7 @@ from pyspark.sql.types import DoubleType, StringType, StructType
 from ssmil_spark.cluster.shipping import ship_package
 from ssmil_spark.errors import InputError
 from ssmil_spark.experiments import synthetic
+from ssmil_spark.experiments.dataset import Dataset
 from ssmil_spark.experiments.frames import message_columns, message_schema, per_message
 from ssmil_spark.experiments.planted import PlantedModel
 
@@ -58,6 +59,12 @@ def keyword_bags(
     )
     entries = messages_per_user * keywords_per_message
     return _generate(spark, partial(_draw_counts, model), message_schema(), users, entries, seed)
+
+
+def dense_rows(spark: SparkSession, *, users: int, dimensions: int, seed: int = 0) -> DataFrame:
+    """One message a user, of correlated measurements, with the columns of `keyword_bags`."""
+    draw = partial(_draw_dense, dimensions)
+    return _generate(spark, draw, message_schema(), users, dimensions, seed)
 
 
 def zipf_texts(
@@ -105,6 +112,16 @@ def _draw_synthetic(
     data = synthetic.draw_bags(rng, users, dimensions)
     bayes = per_message(data, synthetic.bayes_probability(data))
     return {**message_columns(data, first_user, first_message), "bayes_probability": bayes}
+
+
+def _draw_dense(
+    dimensions: int, rng: np.random.Generator, users: int, first_user: int, first_message: int
+) -> _Columns:
+    rows = rng.standard_normal((users, dimensions)) + rng.standard_normal((users, 1)) / 2
+    scores = rows[:, ::10] @ np.cos(np.arange(0, dimensions, 10))
+    labels = (scores + rng.logistic(size=users) > 0).astype(float)
+    data = Dataset.from_sizes(rows, np.ones(users, dtype=int), labels)
+    return message_columns(data, first_user, first_message)
 
 
 def _draw_counts(

@@ -87,7 +87,7 @@ def test_an_executor_s_complaint_reaches_the_user_as_one_line(ssmil, spark, tmp_
 
 
 def test_the_benchmark_compares_equal_objectives(ssmil, tmp_path):
-    flags = ["--cases", "text", "one_pass", "--scale", 0.001, "--repeats", 1]
+    flags = ["--cases", "text", "dense", "one_pass", "--scale", 0.001, "--repeats", 1]
     code, printed = ssmil("benchmark", *flags, "--summary", tmp_path / "s.json")
     assert code == 0, printed
     assert abs(json.loads((tmp_path / "s.json").read_text())["text"]["objective_gap"]) < 1e-4
