@@ -88,7 +88,7 @@ class Design:
 
         Only a column without zeros can lie so far from zero that its spread is lost to rounding.
         """
-        offsets = self._lowest.copy()
+        offsets = self._nearest_zero.copy()
         if weighting != "counts":
             offsets[self.keywords] = 0.0
         return offsets
@@ -147,12 +147,15 @@ class Design:
         )
 
     @cached_property
-    def _lowest(self) -> Floats:
-        lowest = np.zeros(len(self.nonzeros))
+    def _nearest_zero(self) -> Floats:
+        """The point of each column's range that is nearest to zero."""
+        nearest = np.zeros(len(self.nonzeros))
         if len(full := np.flatnonzero(self.nonzeros == self.messages.sum())):
-            replies = self.workers.ask("lowest", columns=full)
-            lowest[full] = np.min([reply["lowest"] for reply in replies], axis=0)
-        return lowest
+            replies = self.workers.ask("extremes", columns=full)
+            lowest = np.min([reply["lowest"] for reply in replies], axis=0)
+            highest = np.max([reply["highest"] for reply in replies], axis=0)
+            nearest[full] = np.clip(0.0, lowest, highest)
+        return nearest
 
     def _keyword_variances(self) -> Floats:
         if self._variances is None:

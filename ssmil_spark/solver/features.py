@@ -155,5 +155,8 @@ class Features:
 
     def columns(self, chosen: Ints) -> Matrix:
         """The same, as one matrix."""
-        pieces = [sparse.csr_array(part) for part in self.narrowed(chosen).parts]
-        return compact(sparse.hstack(pieces, format="csr"))
+        parts = self.narrowed(chosen).parts
+        pieces = [part for part in parts if part.shape[1]] or [parts[0]]
+        if len(pieces) == 1:
+            return compact(pieces[0])
+        return compact(sparse.hstack(list(map(sparse.csr_array, pieces)), format="csr"))

@@ -62,10 +62,14 @@ class Holding:
             "not_binary": sum(bool((v != v * v).any()) for v in values),
         }
 
-    def lowest(self, columns: Ints) -> Message:
-        """The least value of each of these columns, which hold no zero."""
-        least = [bags.features.columns(columns).min(axis=0) for bags in self._given]
-        return {"lowest": np.min([np.full(len(columns), np.inf), *least], axis=0)}
+    def extremes(self, columns: Ints) -> Message:
+        """The least and the greatest value of each of these columns, which hold no zero."""
+        lowest, highest = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+        for bags in self._given:
+            values = bags.features.columns(columns)
+            lowest = np.minimum(lowest, values.min(axis=0))
+            highest = np.maximum(highest, values.max(axis=0))
+        return {"lowest": lowest, "highest": highest}
 
     def weigh(
         self, weighting: str, idf: Floats, offsets: Floats, size_term: bool, shares: Floats
