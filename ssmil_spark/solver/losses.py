@@ -36,7 +36,9 @@ class Terms(NamedTuple):
 
     @property
     def curvature(self) -> Floats:
-        return self.doubt * (1 - self.doubt)
+        """The true curvature vanishes where a user is scored very wrongly, while the slope does
+        not. That would make steps endless, so there it is held to a quarter of the slope."""
+        return self.doubt * np.maximum(1 - self.doubt, 0.25)
 
 
 def pool(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]:

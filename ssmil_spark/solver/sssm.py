@@ -88,7 +88,7 @@ class SmoothSolver:
 
     def _descend(self, penalty: Penalty, tolerance: float, limit: int) -> bool:
         objective, metric = self._point.objective(penalty), self._point.metric(penalty)
-        refreshed_at, age = math.inf, 0
+        refreshed_at, age, restarted = math.inf, 0, False
         while (
             residual := _residual(self._point.violations(penalty, metric), objective)
         ) > tolerance:
@@ -99,10 +99,12 @@ class SmoothSolver:
             if (lowered := self._step(penalty, metric, objective, refresh)) is not None:
                 objective, metric = lowered, self._point.metric(penalty) if refresh else metric
                 self._trace.record(objective, residual)
-            elif self._curvature:
-                self._curvature, refreshed_at = Curvature(), math.inf
-            else:
+            elif restarted:
                 return False
+            else:
+                self._curvature, self._point = Curvature(), self._evaluate(self._point.theta, None)
+                metric, refreshed_at = self._point.metric(penalty), math.inf
+            restarted = lowered is None
         return True
 
     def _step(

@@ -7,8 +7,10 @@ from scipy.optimize import minimize, minimize_scalar
 
 from ssmil_spark.solver import admm
 from ssmil_spark.solver.arrays import Runs
-from ssmil_spark.solver.losses import labelled_terms, pool, unlabelled_terms
+from ssmil_spark.solver.losses import Loss, Penalty, labelled_terms, pool, unlabelled_terms
 from ssmil_spark.solver.splitting import epsilon_step, s_step
+from ssmil_spark.solver.sssm import SmoothSolver
+from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import total
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
@@ -46,6 +48,17 @@ def test_a_pass_over_a_working_set_is_the_full_pass_at_its_columns(dense):
         assert narrow.pop("loss") == pytest.approx(full["loss"])
         for name, sums in narrow.items():
             np.testing.assert_allclose(sums, full[name][columns])
+
+
+@pytest.mark.parametrize("weight", [-100.0, 100.0])
+def test_the_solver_recovers_where_all_of_a_keyword_s_users_are_saturated(weight):
+    problem, start = planted(users=400, most=1), np.zeros(13)
+    start[0] = weight
+    penalty = Penalty.of(1.0, 0.0, np.ones(12))
+    solver = SmoothSolver(problem.workers(), Loss(10.0, 10.0), start, Trace(quiet=True))
+    assert solver.solve(penalty, 1e-4, 200)
+    reached = problem.objective(solver.theta[:-1], solver.theta[-1], l1=1.0)
+    assert reached == pytest.approx(problem.fit(l1=1).facts["objective"], rel=1e-6)
 
 
 def test_extreme_scores_stay_finite():
