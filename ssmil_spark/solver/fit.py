@@ -10,11 +10,12 @@ from scipy.special import expit
 from threadpoolctl import ThreadpoolController
 
 from ssmil_spark.solver import nssm, sssm
-from ssmil_spark.solver.arrays import Floats, Ints
+from ssmil_spark.solver.arrays import Floats
 from ssmil_spark.solver.bags import POSITIVE
 from ssmil_spark.solver.design import Design
 from ssmil_spark.solver.linear import LinearModel, Pooling
 from ssmil_spark.solver.losses import Penalty
+from ssmil_spark.solver.opening import leave_zero
 from ssmil_spark.solver.scores import HeldOutScores, score_above
 from ssmil_spark.solver.search import Outcome, choose
 from ssmil_spark.solver.settings import Settings
@@ -24,7 +25,6 @@ from ssmil_spark.solver.workers import Workers, sparse_form, total
 
 # A fit that only gives the next one its start may stop this much earlier.
 _ROUGH = 10
-_OPENING_STEPS = 5
 _thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
 
 
@@ -123,9 +123,8 @@ def _solve(
     for stage in stages:
         last = stage is loss and settings.solver == "sssm"
         solver = sssm.SmoothSolver(workers, stage, theta, trace)
-        if not theta.any() and choice.l1 and design.pooled:
-            opening = _opening(penalty, choice.l1, nonzeros)
-            solver.solve(opening, settings.tol, min(_OPENING_STEPS, limit // 2))
+        if stage is stages[0]:
+            leave_zero(solver, design, choice, settings.tol, limit // 2)
         tolerance = settings.tol * (1 if last else _ROUGH)
         left = limit - trace.iterations
         converged = solver.solve(penalty, tolerance, left if last else (left + 1) // 2)
@@ -133,16 +132,3 @@ def _solve(
     if settings.solver == "nssm":
         return exact.solve(theta, settings.tol, limit - trace.iterations)
     return theta, solver.loss + penalty.value(theta), converged
-
-
-def _opening(penalty: Penalty, strength: float, nonzeros: Ints) -> Penalty:
-    """`penalty`, with an L2 term in place of the L1 term of the commonest columns.
-
-    At zero a user's messages all count alike, which thins the gradient so much that L1 would
-    hold even telling keywords there. A few steps without it let the top messages emerge.
-    """
-    common = np.zeros(len(penalty.l1), dtype=bool)
-    common[np.argsort(-nonzeros, kind="stable")[: sssm.NARROW]] = True
-    # A large λ comes with many users, and its square would outgrow their curvature.
-    l1, l2 = penalty.l1 * ~common, penalty.l2 + penalty.l1**2 / max(strength, 1.0) * common
-    return replace(penalty, l1=l1, l2=l2)

@@ -10,6 +10,7 @@ import numpy as np
 from ssmil_spark.solver.arrays import Floats, Ints
 from ssmil_spark.solver.design import Design, Sample
 from ssmil_spark.solver.losses import Penalty
+from ssmil_spark.solver.opening import leave_zero
 from ssmil_spark.solver.scores import BINS, HeldOutScores
 from ssmil_spark.solver.settings import Choice, Settings
 from ssmil_spark.solver.sssm import SmoothSolver
@@ -127,6 +128,7 @@ class Validation:
         """θ without this fold, and the histogram of the fold's scores."""
         design, penalty = self._design, self._design.penalty(choice)
         solver = self._solver(choice, fold, leader, penalty)
+        leave_zero(solver, design, choice, self._tolerance, _ITERATIONS)
         solver.solve(penalty, self._tolerance, _ITERATIONS)
         # Blank users tie under one model. Five intercepts would part them, and invite a
         # threshold between them; so their scores leave it out, and the final fit adds its own.

@@ -6,9 +6,10 @@ from problems import Problem, flu, planted
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.experiments.planted import PlantedModel
 from ssmil_spark.solver.admm import SCHEDULES
 from ssmil_spark.solver.bags import UNLABELLED
 from ssmil_spark.solver.settings import Settings
@@ -188,3 +189,11 @@ def test_a_keyword_in_one_of_a_hundred_messages_is_found(l1):
     problem = Problem(x, np.full(users, 100), labels)
     result = problem.fit(l1=l1)
     assert ((problem.probabilities(result.model) >= 0.5) == labels).all()
+
+
+@pytest.mark.parametrize("penalty", [{"l1": 5.0}, {"l1_grid": (100.0, 5.0)}])
+def test_long_timelines_do_not_trap_an_l1_fit_at_the_empty_model(penalty):
+    source, rng = PlantedModel(messages_per_user=250, keywords=1000), np.random.default_rng(0)
+    data, unseen = source.draw_counts(rng, 4000), source.draw_counts(rng, 1000)
+    model = Problem(data.features, data.sizes, data.labels).fit(**penalty).model
+    assert roc_auc_score(unseen.labels, unseen.maxima(unseen.features @ model.coefficients)) > 0.6
