@@ -25,7 +25,7 @@ _MOST_IMBALANCE = 1.15
 class Placement:
     """Counts the rows in each of many buckets of users, and deals the buckets out evenly.
 
-    The shuffle takes as long as all the rest of loading. So while `may_stay` holds, partitions
+    The shuffle is up to half of the time that loading takes. So while `may_stay` holds, partitions
     that divide evenly go to the workers as they are. The stage must then check that no user is
     on two of them, since only a sample of the users is looked at here.
     """

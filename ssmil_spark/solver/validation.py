@@ -55,6 +55,8 @@ class Validation:
         self._by_loss_alone = bool(settings.l1_grid)
         # Held-out scores need far less precision than a final fit.
         self._tolerance = max(settings.tol, min(2e-2, 2 * self._users**-0.5))
+        # But the slope at zero is so slight that it would pass for a minimum.
+        self._opening_tolerance = settings.tol
         self._solvers: dict[int, tuple[Choice, SmoothSolver]] = {}
         self._lowest_leader = math.inf
         self.trace = Trace(quiet=True)
@@ -128,7 +130,7 @@ class Validation:
         """θ without this fold, and the histogram of the fold's scores."""
         design, penalty = self._design, self._design.penalty(choice)
         solver = self._solver(choice, fold, leader, penalty)
-        leave_zero(solver, design, choice, self._tolerance, _ITERATIONS)
+        leave_zero(solver, design, choice, self._opening_tolerance, _ITERATIONS)
         solver.solve(penalty, self._tolerance, _ITERATIONS)
         # Blank users tie under one model. Five intercepts would part them, and invite a
         # threshold between them; so their scores leave it out, and the final fit adds its own.

@@ -191,9 +191,9 @@ def test_a_keyword_in_one_of_a_hundred_messages_is_found(l1):
     assert ((problem.probabilities(result.model) >= 0.5) == labels).all()
 
 
-@pytest.mark.parametrize("penalty", [{"l1": 5.0}, {"l1_grid": (100.0, 5.0)}])
+@pytest.mark.parametrize("penalty", [{"l1": 4.0}, {"l1_grid": (100.0, 4.0)}])
 def test_long_timelines_do_not_trap_an_l1_fit_at_the_empty_model(penalty):
-    source, rng = PlantedModel(messages_per_user=250, keywords=1000), np.random.default_rng(0)
-    data, unseen = source.draw_counts(rng, 4000), source.draw_counts(rng, 1000)
+    source, rng = PlantedModel(messages_per_user=400, keywords=1000), np.random.default_rng(0)
+    data, unseen = source.draw_counts(rng, 3000), source.draw_counts(rng, 1000)
     model = Problem(data.features, data.sizes, data.labels).fit(**penalty).model
     assert roc_auc_score(unseen.labels, unseen.maxima(unseen.features @ model.coefficients)) > 0.6
