@@ -7,12 +7,12 @@ SUBMIT = spark-submit --master "local[*]"
 .PHONY: demo test lint java
 
 demo: java $(VENV)/.has-base
-	$(SUBMIT) jobs/make_data.py posts --output demo/data --overwrite
+	$(VENV)/bin/ssmil data posts --output demo/data --overwrite
 	$(SUBMIT) jobs/train_sssm.py --input demo/data/posts.csv --labels demo/data/labels.csv \
 		--output demo/model --overwrite
-	$(SUBMIT) jobs/predict.py --model demo/model --input demo/data/posts.csv \
+	$(VENV)/bin/ssmil predict --model demo/model --input demo/data/posts.csv \
 		--output demo/users.csv --show 5 --overwrite
-	$(SUBMIT) jobs/report.py --model demo/model --input demo/data/posts.csv \
+	$(VENV)/bin/ssmil report --model demo/model --input demo/data/posts.csv \
 		--labels demo/data/labels.csv --key-file demo/pseudonym.key --output demo/report.html --overwrite
 
 test: java $(VENV)/.has-test

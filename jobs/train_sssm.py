@@ -6,4 +6,4 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from ssmil_spark.cli.main import main
 
-sys.exit(main(["train", "--solver", "sssm", *sys.argv[1:]]))
+sys.exit(main(["train", "--solver", "sssm", "--engine", "spark", *sys.argv[1:]]))

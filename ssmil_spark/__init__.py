@@ -10,11 +10,11 @@ _HOMES = {
     "KeywordVectorizerModel": "ml.vectorizer",
     "SSMClassifier": "ml.classifier",
     "SSMError": "errors",
-    "SSMModel": "ml.model",
+    "SSMModel": "ml.fitted",
     "UserEvaluator": "ml.evaluator",
-    "read_labels": "io.labels",
-    "read_messages": "io.messages",
-    "with_user_folds": "ml.folds",
+    "read_labels": "ml.readers",
+    "read_messages": "ml.readers",
+    "with_user_folds": "ml.user_folds",
 }
 __all__ = list(_HOMES)
 

@@ -8,6 +8,12 @@ os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker("spark")
+
+
 @pytest.fixture(scope="session")
 def spark():
     from pyspark.sql import SparkSession
@@ -20,6 +26,8 @@ def spark():
         .config("spark.default.parallelism", "2")
         .config("spark.sql.session.timeZone", "UTC")
         .config("spark.python.sql.dataFrameDebugging.enabled", "false")
+        # viewfs://remote/data/PATH is this machine's PATH, on a file system that only Hadoop knows.
+        .config("spark.hadoop.fs.viewfs.mounttable.remote.link./data", "file:///")
         # Tests are short, so the optimising compiler would cost more than it saves.
         .config(
             "spark.driver.extraJavaOptions",
@@ -32,6 +40,25 @@ def spark():
     session.stop()
 
 
+@pytest.fixture(
+    scope="session", params=["embedded", pytest.param("spark", marks=pytest.mark.spark)]
+)
+def engine_name(request):
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    return request.param
+
+
+@pytest.fixture
+def engine(engine_name, request):
+    from ssmil_spark.engine.embedded import Embedded
+    from ssmil_spark.spark.engine import SparkEngine
+
+    return (
+        Embedded() if engine_name == "embedded" else SparkEngine(request.getfixturevalue("spark"))
+    )
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "SSMIL_DATA" not in os.environ:
@@ -40,7 +67,7 @@ def real_data():
 
 
 @pytest.fixture
-def ssmil(spark, capsys):
+def command(capsys):
     """Run a command in this process; gives its exit code and what it printed."""
     from ssmil_spark.cli.main import main
 
@@ -51,3 +78,9 @@ def ssmil(spark, capsys):
         return code, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def ssmil(command, engine_name):
+    """As `command`. A test that uses it runs on each engine."""
+    return lambda *words: command(*words, "--engine", engine_name)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from ssmil_spark.solver.arrays import Runs, mix
-from ssmil_spark.solver.bags import UNLABELLED, Bags
-from ssmil_spark.solver.features import Features, compact
-from ssmil_spark.solver.fit import fit
-from ssmil_spark.solver.settings import Settings
+from ssmil_spark.core.arrays import Runs, mix
+from ssmil_spark.core.bags import UNLABELLED, Bags
+from ssmil_spark.core.features import KEYWORDS, Features, compact
+from ssmil_spark.selection.fit import fit
+from ssmil_spark.selection.settings import Settings
 from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import LocalWorkers
 
@@ -24,13 +24,13 @@ class Problem:
     @property
     def bags(self):
         keys = mix(np.arange(1, len(self.sizes) + 1, dtype=np.uint64))
-        features = Features((compact(self.x.astype(float)),))
+        features = Features({KEYWORDS: compact(self.x.astype(float))})
         return Bags(features, Runs(self.sizes), self.labels.astype(np.int8), keys)
 
     def workers(self, count=1):
         bags, owner = self.bags, np.arange(len(self.sizes)) % count
-        width = bags.features.width
-        return LocalWorkers([Shard([bags.select(owner == k)], width) for k in range(count)])
+        widths = bags.features.widths
+        return LocalWorkers([Shard([bags.select(owner == k)], widths) for k in range(count)])
 
     def fit(self, workers=1, **settings):
         return fit(self.workers(workers), Settings(**settings))
@@ -45,8 +45,8 @@ class Problem:
         return replace(self, labels=labels)
 
     def probabilities(self, model):
-        scores, _, _ = model.score_parts(model.weigh(self.bags.features.parts[0]))
-        return model.pooling.probabilities(model.pooling.user_scores(scores, Runs(self.sizes)))
+        scores = model.pooling.user_scores(model.score(self.bags.features).totals, Runs(self.sizes))
+        return model.pooling.calibration.probabilities(scores)
 
     def objective(self, beta, intercept, *, l1=0.0, l2=0.0, nu=0.0, a=10.0, b=10.0):
         """`a=None` is the nSSM."""
@@ -89,7 +89,7 @@ def planted(users=200, width=12, most=5, unlabelled=0.0, dense=False, seed=0, bi
 
 
 def flu(folder):
-    from ssmil_spark.experiments.flu import read_flu
+    from ssmil_spark.datasets.flu import read_flu
 
     data = read_flu(folder / "flu" / "data.mat")
     return Problem(

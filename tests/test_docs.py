@@ -25,13 +25,16 @@ def commands(text, program):
 
 @pytest.fixture(scope="module")
 def demo(spark, tmp_path_factory):
-    """A folder in which the jobs of `make demo` ran, on this process's Spark."""
+    """A folder in which the steps of `make demo` ran, its job on this process's Spark."""
     folder = tmp_path_factory.mktemp("demo")
     recipe = subprocess.check_output(["make", "--dry-run", "demo"], cwd=ROOT, text=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("SSMIL_KEY_FILE", str(folder / "pseudonym.key"))
-        for words in commands(recipe, "spark-submit"):
+        for words in commands(recipe.replace(".venv/bin/", ""), ("spark-submit", "ssmil")):
+            if words[0] == "ssmil":
+                assert main(words[1:]) == 0
+                continue
             job, *flags = words[3:]
             patch.setattr("sys.argv", [job, *flags])
             with pytest.raises(SystemExit, match=r"^0$"):
@@ -50,7 +53,7 @@ def test_the_readme_s_three_commands(demo):
         (demo / name).write_bytes((demo / "demo/data" / name).read_bytes())
     steps = commands("\n".join(blocks("README.md", "sh")), "ssmil ")
     assert [main(words[1:]) for words in steps] == [0, 0, 0]
-    assert (demo / "users.csv").read_bytes() == (demo / "demo/users.csv").read_bytes()
+    pd.testing.assert_frame_equal(*(pd.read_csv(demo / f) for f in ("users.csv", "demo/users.csv")))
     assert (demo / "report.html").exists()
 
 

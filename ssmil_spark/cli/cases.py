@@ -4,21 +4,14 @@ import argparse
 import logging
 from typing import Any
 
-from pyspark.sql import functions as F
-
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.inputs import (
-    add_input_flags,
-    add_key_flag,
-    input_paths,
-    read_input,
-    report_left_out,
-)
-from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists, read_verdicts
-from ssmil_spark.cli.session import start_spark
-from ssmil_spark.io.checks import no_match_error
-from ssmil_spark.io.results import check_table_output, write_table
-from ssmil_spark.report.cases import NOT_IN_INPUT, case_list
+from ssmil_spark.cli.files import checked_table_output
+from ssmil_spark.cli.input_flags import add_input_flags, add_key_flag, read_input, read_options
+from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists
+from ssmil_spark.engine.interface import Engine
+from ssmil_spark.io.results import write_tables
+from ssmil_spark.review.cases import NOT_IN_INPUT, case_list
+from ssmil_spark.review.verdicts import read_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -31,23 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier list")
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
-    spark, inputs = start_spark(args), [*input_paths(args), *args.reviewed]
-    check_table_output(spark, args.output, overwrite=args.overwrite, inputs=inputs)
-    terms, verdicts = read_term_lists(spark, args), read_verdicts(spark, args).frame
-    messages = read_input(spark, args)
-    cases = case_list(messages.frame, verdicts, terms).persist()
-    try:
-        counts = cases.agg(F.count("*"), F.count_if(F.col("evidence") == NOT_IN_INPUT))
-        confirmed, absent = counts.collect()[0]
-        if absent and absent == confirmed:
-            raise no_match_error("the confirmed verdicts", "user", cases, messages.frame)
-        order = [name for name in ("created_at", "user_id") if name in cases.columns]
-        write_table(cases, args.output, overwrite=args.overwrite, inputs=inputs, order_by=order)
-    finally:
-        cases.unpersist()
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
+    output, terms = checked_table_output(engine, args), read_term_lists(engine, args)
+    verdicts, posts = (
+        read_verdicts(engine, args.reviewed, read_options(args)),
+        read_input(engine, args),
+    )
+    cases = case_list(posts, verdicts, terms)
+    with output.staged() as path:
+        write_tables(path, [cases], cases.schema, engine.zone)
 
-    summary = report_left_out(console, messages)
+    summary = console.say_left_out(posts.ledger)
+    confirmed, absent = len(cases), cases["evidence"].to_pylist().count(NOT_IN_INPUT)
     if absent:
         log.warning("confirmed users with no post in --input, listed without text: %d", absent)
     console.say(f"Listed {confirmed:,} confirmed users, with real ids and unmasked text.")

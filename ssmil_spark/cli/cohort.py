@@ -1,22 +1,20 @@
 """`ssmil cohort`: select users by a query, and their posts after a vaccination."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.inputs import add_input_flags, input_paths, read_input, report_left_out
-from ssmil_spark.cli.session import start_spark
+from ssmil_spark.cli.files import checked_table_output, read_phrases
+from ssmil_spark.cli.input_flags import add_input_flags, read_input
+from ssmil_spark.cli.model_flags import load_model
+from ssmil_spark.cohort.doses import Doses, DosesByModel, DosesByPhrase, DosesFromTable
+from ssmil_spark.cohort.selection import Criteria, select_cohort
+from ssmil_spark.engine.interface import Engine
+from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.results import check_table_output, write_table
-from ssmil_spark.io.storage import read_bytes
 from ssmil_spark.io.vaccinations import read_vaccinations
-from ssmil_spark.ml import cohort
-from ssmil_spark.ml.model import SSMModel
-from ssmil_spark.presets import read_preset
-from ssmil_spark.text.keywords import parse_keywords
+from ssmil_spark.model.prediction import scorer_for
+from ssmil_spark.text.vocabulary import Vocabulary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,60 +34,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     if args.days < 0:
         raise InputError(f"--days is {args.days}: give 0 or more")
-    spark = start_spark(args)
-    inputs = [*input_paths(args), *filter(None, [args.query, args.phrases, args.model, args.dates])]
-    check_table_output(spark, args.output, overwrite=args.overwrite, inputs=inputs)
-    query = None if args.all_users else _keywords(spark, args.query, "flu_query.txt")
-    messages = read_input(spark, args, dates_needed=True)
-    posts, notes = messages.frame, list(messages.notes)
-    _check_columns(posts, args, notes)
+    output = checked_table_output(engine, args)
+    query = None if args.all_users else _phrases(engine, args.query, "flu_query.txt")
+    posts = read_input(engine, args, dates_needed=True)
+    _check_columns(posts, args)
 
+    doses: Doses
     if args.dates:
-        doses, skipped = read_vaccinations(
-            spark, args.dates, user_col=args.user_col, date_order=args.date_order
-        )
-        find_doses = cohort.doses_from_table(doses, posts)
-        notes += skipped
+        given = args.user_col, args.date_order, engine.zone
+        doses = DosesFromTable(read_vaccinations(engine.locate, args.dates, posts.ledger, *given))
     elif args.model:
-        find_doses = cohort.doses_by_model(SSMModel.load(args.model))
+        posts, scorer = scorer_for(posts, load_model(engine, args))
+        doses = DosesByModel(scorer)
     else:
-        find_doses = cohort.doses_by_phrase(_keywords(spark, args.phrases, "flu_vaccinated.txt"))
-    found = cohort.select_cohort(
-        posts, query, find_doses, days=args.days, dated_only=args.dated_only
-    )
-    order = [name for name in ("user_id", "created_at", "message_id") if name in posts.columns]
-    write_table(found.frame, args.output, overwrite=args.overwrite, inputs=inputs, order_by=order)
+        doses = DosesByPhrase(_phrases(engine, args.phrases, "flu_vaccinated.txt"))
+    kept, counts = select_cohort(posts, Criteria(query, doses, args.days, args.dated_only))
+    order = [
+        name
+        for name in ("user_id", "created_at", "message_id", "text")
+        if name in kept.schema.names
+    ]
+    kept.write(output, [(name, "ascending") for name in order])
 
+    users, dated = counts["users"], counts["dated_users"]
     console.say(
-        f"Kept {found.posts:,} posts of {found.users:,} users: {found.dated_users:,} with a "
-        f"vaccination date and {found.users - found.dated_users:,} without."
+        f"Kept {counts['messages']:,} posts of {users:,} users: {dated:,} with a "
+        f"vaccination date and {users - dated:,} without."
     )
-    account = replace(
-        messages, left_out=messages.left_out | found.left_out, notes=notes + found.notes
-    )
-    summary = report_left_out(console, account)
+    summary = console.say_left_out(kept.ledger)
     console.say(f"Wrote {args.output}")
-    counts = {"users": found.users, "dated_users": found.dated_users, "messages": found.posts}
     return {**counts, "days": args.days, **summary, "output": args.output}
 
 
-def _keywords(spark: SparkSession, path: str | None, preset: str) -> list[str]:
-    if path is None:
-        return list(parse_keywords(read_preset(preset)))
-    try:
-        return list(parse_keywords(read_bytes(spark, path).decode("utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+def _phrases(engine: Engine, path: str | None, preset: str) -> Vocabulary:
+    return Vocabulary.of_keywords(list(read_phrases(engine, path, preset)))
 
 
-def _check_columns(posts: DataFrame, args: argparse.Namespace, notes: list[str]) -> None:
-    if "text" not in posts.columns and not (args.all_users and (args.dates or args.model)):
+def _check_columns(posts: UserRows, args: argparse.Namespace) -> None:
+    if "text" not in posts.schema.names and not (args.all_users and (args.dates or args.model)):
         raise InputError("a query or phrase list needs the posts' text: name it with --text-col")
-    if "created_at" in posts.columns:
+    if "created_at" in posts.schema.names:
         return
     if args.dates or args.model or args.phrases or args.dated_only:
         raise InputError("a window needs the posts' dates: name their column with --time-col")
-    notes.append("the posts have no dates, so no window was applied: name them with --time-col")
+    posts.ledger.notes.append(
+        "the posts have no dates, so no window was applied: name them with --time-col"
+    )

@@ -1,25 +1,23 @@
 """`ssmil data KIND`: convert the paper's data, or generate a data set."""
 
 import argparse
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
-
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.session import start_spark
+from ssmil_spark.cli.files import checked_output
+from ssmil_spark.datasets import generated, synthetic
+from ssmil_spark.datasets.demo import generate_posts
+from ssmil_spark.datasets.flu import SOURCE, read_flu
+from ssmil_spark.datasets.tables import MESSAGES, message_table
+from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.experiments import generated, synthetic
-from ssmil_spark.experiments.flu import SOURCE, read_flu
-from ssmil_spark.experiments.frames import to_frame
-from ssmil_spark.experiments.posts import generate_posts
-from ssmil_spark.io.storage import staged_output, write_bytes
+from ssmil_spark.io.locations import Location
+from ssmil_spark.io.results import write_parquet
+from ssmil_spark.progress import advance
 
-_log = logging.getLogger(__name__)
-_GENERATORS: dict[str, Callable[..., DataFrame]] = {
+_GENERATORS: dict[str, Callable[..., generated.Generated]] = {
     "synthetic": generated.synthetic_bags,
     "keywords": generated.keyword_bags,
 }
@@ -59,13 +57,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labelled-share", type=float, help="default 1, or 0.2 for posts")
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     settings = _given_settings(args)
-    spark = start_spark(args)
-    inputs = [args.input] if args.input else []
-    with staged_output(spark, args.output, overwrite=args.overwrite, inputs=inputs) as staged:
-        _log.info("Writing the %s data", args.kind)
-        users, messages = _write(spark, args.kind, settings, staged)
+    with checked_output(engine, args).staged() as staged:
+        advance(f"writing the {args.kind} data")
+        users, messages = _write(engine, args.kind, settings, staged)
     origin = "" if args.kind == "flu" else "generated "
     console.say(f"Wrote {messages:,} {origin}messages of {users:,} users to {args.output}")
     return {"kind": args.kind, "users": users, "messages": messages, "output": args.output}
@@ -81,19 +77,18 @@ def _given_settings(args: argparse.Namespace) -> dict[str, Any]:
     return _KEYWORD_DEFAULTS | given if args.kind == "keywords" else given
 
 
-def _write(spark: SparkSession, kind: str, settings: dict[str, Any], path: str) -> tuple[int, int]:
+def _write(
+    engine: Engine, kind: str, settings: dict[str, Any], folder: Location
+) -> tuple[int, int]:
     """Gives the numbers of users and messages."""
     if kind == "posts":
         posts, labels = generate_posts(**settings)
-        write_bytes(spark, f"{path}/posts.csv", posts.to_csv(index=False).encode())
-        write_bytes(spark, f"{path}/labels.csv", labels.to_csv(index=False).encode())
+        (folder / "posts.csv").write_bytes(posts.to_csv(index=False).encode())
+        (folder / "labels.csv").write_bytes(labels.to_csv(index=False).encode())
         return posts["user_id"].nunique(), len(posts)
     if kind == "flu":
         data = read_flu(settings["input"])
-        to_frame(spark, data).write.parquet(path)
+        write_parquet(folder, [message_table(data)], MESSAGES)
         return data.n_users, int(data.offsets[-1])
-    written = Observation()
-    frame = _GENERATORS[kind](spark, **settings)
-    counts = F.max("user_id").alias("users"), F.count(F.lit(1)).alias("messages")
-    frame.observe(written, *counts).write.parquet(path)
-    return written.get["users"], written.get["messages"]
+    drawn = _GENERATORS[kind](**settings)
+    return drawn.users, drawn.write(engine, folder)

@@ -6,15 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.inputs import add_input_flags, input_paths, read_input, report_left_out
-from ssmil_spark.cli.model_flags import add_model_flags, make_classifier
-from ssmil_spark.cli.session import start_spark
-from ssmil_spark.cluster.failures import explained
-from ssmil_spark.experiments.baselines import PAPER_BASELINES, RIVAL
-from ssmil_spark.experiments.evaluation import Plan, cross_validate
-from ssmil_spark.experiments.metrics import PAPER_METRICS
+from ssmil_spark.cli.files import checked_output
+from ssmil_spark.cli.input_flags import add_input_flags, read_input
+from ssmil_spark.cli.model_flags import add_model_flags, training_options
+from ssmil_spark.engine.interface import Engine
+from ssmil_spark.evaluation.baselines import PAPER_BASELINES, RIVAL
+from ssmil_spark.evaluation.cross_validation import Plan, cross_validate
+from ssmil_spark.evaluation.summary import PAPER_METRICS
 from ssmil_spark.io.labels import read_message_labels
-from ssmil_spark.io.storage import staged_output, write_bytes
 
 _MARKER = "metrics.json"
 _BASELINES = {name.lower(): name for name in (RIVAL, *PAPER_BASELINES)}
@@ -55,21 +54,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
-    spark = start_spark(args)
-    classifier = make_classifier(spark, args)
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
+    output, options = checked_output(engine, args, _MARKER), training_options(engine, args)
     asked = () if args.baselines is None else args.baselines or _BASELINES
     baselines = [name for key, name in _BASELINES.items() if key in asked]
-    plan = Plan(args.folds, args.repeats, args.max_labels, baselines, classifier.settings.seed)
-    inputs = input_paths(args) + ([args.message_labels] if args.message_labels else [])
-    output = {"overwrite": args.overwrite, "inputs": inputs, "marker": _MARKER}
-    with staged_output(spark, args.output, **output) as staged, explained():
-        messages = read_input(spark, args)
-        marked = read_message_labels(spark, args.message_labels) if args.message_labels else None
-        metrics = cross_validate(messages.frame, classifier, plan, marked)
-        metrics |= report_left_out(console, messages)
-        write_bytes(spark, f"{staged}/{_MARKER}", json.dumps(metrics, indent=1).encode())
-    _describe(metrics, classifier.settings.solver.replace("ssm", "SSM"), console)
+    plan = Plan(args.folds, args.repeats, args.max_labels, baselines, options.settings.seed)
+    posts, path = read_input(engine, args), args.message_labels
+    marked = read_message_labels(engine.locate, path, posts.ledger) if path else None
+    metrics = cross_validate(posts, options, plan, marked) | console.say_left_out(posts.ledger)
+    output.write_files({_MARKER: json.dumps(metrics, indent=1).encode()})
+    _describe(metrics, options.settings.solver.replace("ssm", "SSM"), console)
     console.say(f"Intervals, curves and each fold's settings are in {args.output}/{_MARKER}")
     return metrics
 

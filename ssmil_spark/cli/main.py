@@ -9,13 +9,12 @@ from importlib import import_module
 from pathlib import Path
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.signals import interruptible
-from ssmil_spark.cluster.failures import explained, root_cause
-from ssmil_spark.cluster.watchdog import executors_required
+from ssmil_spark.cli.engines import add_engine_flags, started_engine
 from ssmil_spark.errors import InputError, SSMError
+from ssmil_spark.spark.failures import root_cause
 
-# Each verb is a module of this package with `add_arguments(parser)` and `run(args, console)`,
-# which returns the run's JSON summary.
+# Each verb is a module of this package with `add_arguments(parser)` and `run(args, engine,
+# console)`, which returns the run's JSON summary.
 _VERBS = {
     "train": "fit a model to posts and user labels",
     "predict": "score users and show the evidence",
@@ -40,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if args.summary:
             _check_summary_path(args)
-        with interruptible(), executors_required(), explained():
-            summary = args.run(args, console)
+        with started_engine(args) as engine:
+            summary = args.run(args, engine, console)
         if args.summary:
             args.summary.parent.mkdir(parents=True, exist_ok=True)
             args.summary.write_text(json.dumps(summary, indent=2) + "\n")
@@ -54,6 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         console.complain(f"error: {_cause(error)}")
         return _BAD_INPUT if isinstance(error, InputError) else _FAILED
     finally:
+        console.erase()
         log.removeHandler(console)
     return 0
 
@@ -67,6 +67,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         flags = verbs.add_parser(verb, help=purpose, description=purpose, allow_abbrev=False)
         if verb in argv[:1]:  # importing every verb would slow each start
             module = import_module(f"ssmil_spark.cli.{verb}")
+            add_engine_flags(flags)
             module.add_arguments(flags)
             flags.add_argument("--summary", type=Path, help="also write the summary here, as JSON")
             flags.add_argument("--verbose", action="store_true", help="show logs and stack traces")
@@ -80,7 +81,7 @@ def _check_summary_path(args: argparse.Namespace) -> None:
     for flag, value in vars(args).items():
         for path in value if isinstance(value, list) else [value]:
             named = (
-                flag not in ("summary", "verb", "kind")
+                flag not in ("summary", "verb", "kind", "engine")
                 and isinstance(path, str | Path)
                 and str(path)
             )

@@ -1,23 +1,19 @@
-"""The flags and config files that set up an `SSMClassifier`, and the flags that load a model."""
+"""The flags and config files that set up training, and the flags that load a model."""
 
 import argparse
 import tomllib
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import SparkSession
-
+from ssmil_spark.cli.files import read_phrases, read_text_file
+from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.io import storage
-from ssmil_spark.ml import params
-from ssmil_spark.ml.classifier import SSMClassifier
-from ssmil_spark.ml.model import SSMModel
-from ssmil_spark.presets import preset_exists, read_preset
-from ssmil_spark.text.keywords import parse_keywords
+from ssmil_spark.model.options import TRAINING, TrainingOptions
+from ssmil_spark.model.storage import SavedStage
+from ssmil_spark.model.trained import KIND, TrainedModel
 
 _OPTIONS = {
-    "workers" if option.name == "num_workers" else option.name: option
-    for option in (*params.SOLVING, *params.VOCABULARY, params.ENCODER)
+    "workers" if option.name == "num_workers" else option.name: option for option in TRAINING
 }
 
 
@@ -37,14 +33,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         flags.add_argument(f"--{name.replace('_', '-')}", **how)
 
 
-def make_classifier(spark: SparkSession, args: argparse.Namespace) -> SSMClassifier:
-    values = _read_config(spark, args.config) if args.config else {}
+def training_options(engine: Engine, args: argparse.Namespace) -> TrainingOptions:
+    values = _read_config(engine, args.config) if args.config else {}
     values |= {name: given for name in _OPTIONS if (given := getattr(args, name)) is not None}
     if isinstance(values.get("keywords"), str):
-        values["keywords"] = list(parse_keywords(read_text_file(spark, values["keywords"])))
-    classifier = SSMClassifier(**{_OPTIONS[name].param: value for name, value in values.items()})
-    _ = classifier.settings  # a bad value should not wait for the data
-    return classifier
+        values["keywords"] = list(read_phrases(engine, values["keywords"]))
+    return TrainingOptions.of({_OPTIONS[name].name: value for name, value in values.items()})
 
 
 def add_saved_model_flags(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -52,29 +46,14 @@ def add_saved_model_flags(parser: argparse.ArgumentParser, *, required: bool = T
     parser.add_argument("--encoder", help="where the model's encoder is now, if it has moved")
 
 
-def load_model(args: argparse.Namespace) -> SSMModel:
-    """The model, set to read the columns that `read_input` gives."""
-    model: SSMModel = SSMModel.load(args.model)
-    model.setParams(**{option.param: None for option in params.COLUMNS})
-    return model.setParams(encoder=args.encoder) if args.encoder else model
+def load_model(engine: Engine, args: argparse.Namespace) -> TrainedModel:
+    model = TrainedModel.restored(SavedStage.load(engine.locate(args.model), KIND))
+    return replace(model, encoder=getattr(args, "encoder", None) or model.encoder)
 
 
-def read_text_file(spark: SparkSession, path: str) -> str:
-    """A file of the user's or, where there is none, the packaged `conf/NAME`."""
-    name = Path(path).name
-    if not storage.exists(spark, path):
-        if path in (name, f"conf/{name}") and preset_exists(name):
-            return read_preset(name)
-        raise InputError(f"{path} does not exist")
+def _read_config(engine: Engine, path: str) -> dict[str, Any]:
     try:
-        return storage.read_bytes(spark, path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-
-
-def _read_config(spark: SparkSession, path: str) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_text_file(spark, path))
+        table = tomllib.loads(read_text_file(engine, path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     values = {name.lower().replace("-", "_"): value for name, value in table.items()}

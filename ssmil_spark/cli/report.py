@@ -2,31 +2,21 @@
 
 import argparse
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import SparkSession
-
-from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.inputs import (
-    add_input_flags,
-    add_window_flags,
-    input_paths,
-    read_input,
-    report_left_out,
-)
+from ssmil_spark.cli.console import Console, with_flags
+from ssmil_spark.cli.files import checked_output
+from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input, read_options
 from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model
-from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists, read_verdicts
-from ssmil_spark.cli.session import start_spark
+from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists
+from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.io import storage
 from ssmil_spark.io.pseudonyms import Pseudonyms, key_path
-from ssmil_spark.report.cards import Cards
-from ssmil_spark.report.content import page_content
-from ssmil_spark.report.page import LISTS, render
-from ssmil_spark.report.scoring import Ranking
-from ssmil_spark.report.verdicts import with_verdicts
+from ssmil_spark.review.cards import Cards
+from ssmil_spark.review.content import page_content
+from ssmil_spark.review.page import LISTS, render
+from ssmil_spark.review.verdicts import Cover, read_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -53,30 +43,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     privacy.add_argument("--aggregates-only", action="store_true", help="no post and no id")
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     if Path(args.output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the page is HTML: end {args.output} in .html")
     if not 1 <= args.top <= _MOST_LISTED:
         raise InputError(f"--top must be from 1 to {_MOST_LISTED}, not {args.top}")
-    spark = start_spark(args)
-    inputs = [*input_paths(args), *(args.reviewed or []), *filter(None, [args.model])]
-    storage.check_output(spark, args.output, overwrite=args.overwrite, inputs=inputs)
-    ranking = Ranking(load_model(args) if args.model else None, read_term_lists(spark, args))
-    verdicts = read_verdicts(spark, args) if args.reviewed else None
-    messages = read_input(spark, args, dates_needed=verdicts is not None)
-    messages = replace(messages, frame=with_verdicts(messages.frame, verdicts, args.date_order))
+    output, terms = checked_output(engine, args), read_term_lists(engine, args)
+    model = load_model(engine, args) if args.model else None
+    verdicts = read_verdicts(engine, args.reviewed, read_options(args)) if args.reviewed else None
+    cover = Cover.by(verdicts, args.date_order, engine.zone)
+    posts = read_input(engine, args, dates_needed=verdicts is not None).then(cover)
     # Last, so that verdicts whose key is missing do not cause a new one.
     cards = None if args.aggregates_only else Cards(_pseudonyms(args, console), args.show_ids)
 
     window = args.since, args.until
-    content = page_content(messages, ranking, cards, title=args.title, top=args.top, window=window)
-    page = render(content)
-    _write(spark, args, inputs, page)
+    content = page_content(
+        posts, model, terms, cards, title=args.title, top=args.top, window=window
+    )
+    page = render(content := content | {"notes": list(map(with_flags, content["notes"]))})
+    with output.staged() as path:
+        path.write_bytes(page)
 
     totals, review = content["overview"]["totals"], content["review"]
     console.say(f"Scored {totals['posts']:,} messages of {totals['users']:,} users.")
-    summary: dict[str, Any] = totals | report_left_out(console, messages)
-    how = "are flagged" if ranking.model else "mention a symptom (no --model was given)"
+    summary: dict[str, Any] = totals | console.say_left_out(posts.ledger)
+    how = "are flagged" if model else "mention a symptom (no --model was given)"
     console.say(f"{totals['flagged']:,} users {how}; {totals['watched']:,} mention a serious term.")
     if verdicts is not None and not totals["reviewed"]:
         log.warning("no user of --reviewed has a post here, so the verdicts cover nothing")
@@ -99,8 +90,3 @@ def _pseudonyms(args: argparse.Namespace, console: Console) -> Pseudonyms:
     if is_new:
         console.say(f"Made the pseudonym key {path}: keep it, since verdicts need it.")
     return pseudonyms
-
-
-def _write(spark: SparkSession, args: argparse.Namespace, inputs: list[str], page: bytes) -> None:
-    with storage.staged_output(spark, args.output, overwrite=args.overwrite, inputs=inputs) as path:
-        storage.write_bytes(spark, path, page)

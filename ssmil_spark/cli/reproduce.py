@@ -6,21 +6,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import SparkSession
-
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.inputs import add_input_flags, input_paths, read_input, report_left_out
-from ssmil_spark.cli.model_flags import read_text_file
-from ssmil_spark.cli.session import start_spark
-from ssmil_spark.cluster.failures import explained
+from ssmil_spark.cli.files import checked_output, read_phrases
+from ssmil_spark.cli.input_flags import add_input_flags, read_input
+from ssmil_spark.datasets.flu import SOURCE, read_flu
+from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.experiments.comparison import require_extra
-from ssmil_spark.experiments.flu import SOURCE, read_flu
+from ssmil_spark.evaluation.comparison import require_extra
 from ssmil_spark.experiments.paper.keywords import keyword_tables
 from ssmil_spark.experiments.paper.page import NO_TEXT, render
-from ssmil_spark.io.storage import staged_output, write_bytes
-from ssmil_spark.ml.classifier import SSMClassifier
-from ssmil_spark.text.keywords import parse_keywords
+from ssmil_spark.model.options import TrainingOptions
+from ssmil_spark.model.training import train
 
 _PAGE = "results.md"
 # Each part, and the flag that gives its data.
@@ -49,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_flags(parser, labels=True, required=False)
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     require_extra("sklearn", "matplotlib")
     from ssmil_spark.experiments.paper.parts import Effort
     from ssmil_spark.experiments.paper.run import measure
@@ -57,18 +53,14 @@ def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
     started, wanted = time.perf_counter(), _wanted_parts(args)
     flu = read_flu(args.flu) if args.flu else None
     effort = Effort(args.seed).quick() if args.quick else Effort(args.seed)
-    spark = start_spark(args)
-    inputs = [*(input_paths(args) if args.input else []), *([args.flu] if args.flu else [])]
-    output = {"overwrite": args.overwrite, "inputs": inputs, "marker": _PAGE}
-    with staged_output(spark, args.output, **output) as staged:
-        # The text comes first, so that a fault in it does not wait for the long parts.
-        texts = {"texts": _text_tables(spark, args, console)} if "texts" in wanted else {}
-        results, figures = measure(wanted, flu, effort)
-        results |= texts
-        page = render(results, figures, args.quick)
-        files = {_PAGE: page.encode(), "results.json": json.dumps(results).encode(), **figures}
-        for name, content in files.items():
-            write_bytes(spark, f"{staged}/{name}", content)
+    output = checked_output(engine, args, _PAGE)
+    # The text comes first, so that a fault in it does not wait for the long parts.
+    texts = {"texts": _text_tables(engine, args, console)} if "texts" in wanted else {}
+    results, figures = measure(wanted, flu, effort)
+    results |= texts
+    page = render(results, figures, args.quick)
+    files = {_PAGE: page.encode(), "results.json": json.dumps(results).encode(), **figures}
+    output.write_files(files)
     if not args.parts and not args.flu:
         console.say(f"The flu results need --flu data.mat, which is inside {SOURCE}")
     elif not args.parts and not args.input:
@@ -88,13 +80,13 @@ def _wanted_parts(args: argparse.Namespace) -> list[str]:
     return args.parts or possible
 
 
-def _text_tables(spark: SparkSession, args: argparse.Namespace, console: Console) -> dict[str, Any]:
-    groups = parse_keywords(read_text_file(spark, args.keywords))
-    messages = read_input(spark, args)
-    if not {"text", "label"} <= set(messages.frame.columns):
+def _text_tables(engine: Engine, args: argparse.Namespace, console: Console) -> dict[str, Any]:
+    groups, posts = read_phrases(engine, args.keywords), read_input(engine, args)
+    if not {"text", "label"} <= set(posts.schema.names):
         raise InputError("Tables III and IV need posts with text in --input, and --labels")
-    report_left_out(console, messages)
-    posts = messages.frame.select("user_id", "text", "label")
-    classifier = SSMClassifier(solver="nssm", seed=args.seed, l1=1.0 if args.quick else None)
-    with explained():
-        return keyword_tables(classifier.fit(posts).transform(posts), groups)
+    options = TrainingOptions.of(
+        {"solver": "nssm", "seed": args.seed, "l1": 1.0 if args.quick else None}
+    )
+    model = train(posts, posts.schema.field("text"), options, None)
+    console.say_left_out(posts.ledger)
+    return keyword_tables(posts, model.scorer(engine.share), groups)

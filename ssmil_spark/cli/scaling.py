@@ -2,19 +2,24 @@
 
 import argparse
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.session import start_spark
-from ssmil_spark.cluster.resources import possible_slots
+from ssmil_spark.cli.files import checked_output
+from ssmil_spark.engine.embedded import Embedded
+from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.experiments.cluster_scaling import Point, measure_scaling
-from ssmil_spark.experiments.comparison import require_extra
-from ssmil_spark.io.storage import staged_output, write_bytes
-from ssmil_spark.ml.classifier import SSMClassifier
-from ssmil_spark.solver.settings import SOLVERS
+from ssmil_spark.evaluation.comparison import require_extra
+from ssmil_spark.experiments.scaling import (
+    FitFolder,
+    Point,
+    fit_as_the_command_does,
+    measure_scaling,
+)
+from ssmil_spark.selection.settings import SOLVERS
 
 _TABLE, _FIGURE = "scaling.csv", "scaling.png"
 _DIMENSIONS = [field.name for field in fields(Point)]
@@ -58,30 +63,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fits.add_argument("--repeats", type=int, default=1, help="report the median of this many fits")
 
 
-def run(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     require_extra("matplotlib")
     from ssmil_spark.experiments.plots import draw_sweep
 
-    spark = start_spark(args)
-    base, values = _sizes(args, possible_slots(spark.sparkContext))
-    classifiers = {
-        solver.replace("ssm", "SSM"): SSMClassifier(solver=solver, maxIter=args.max_iter)
+    base, values = _sizes(args, engine.slots)
+    methods = {
+        solver.replace("ssm", "SSM"): {"solver": solver, "max_iter": args.max_iter}
         for solver in args.solvers
     }
     names = ("keywords_per_message", "heavy_tail", "labelled_share", "seed")
     shape = {name: getattr(args, name) for name in names}
-    with staged_output(spark, args.output, overwrite=args.overwrite, marker=_TABLE) as staged:
-        scratch = f"{staged}/data"
-        rows = measure_scaling(
-            spark, base, values, classifiers, scratch, args.l1_per_user, args.repeats, **shape
-        )
+    with checked_output(engine, args, _TABLE).staged() as staged:
+        sweep = base, values, methods, staged / "data", args.l1_per_user, args.repeats
+        rows = measure_scaling(engine, _fits_on(engine), *sweep, **shape)
         table = pd.DataFrame(rows)
-        write_bytes(spark, f"{staged}/{_TABLE}", table.to_csv(index=False).encode())
-        write_bytes(spark, f"{staged}/{_FIGURE}", draw_sweep(rows, _MEASURES))
+        (staged / _TABLE).write_bytes(table.to_csv(index=False).encode())
+        (staged / _FIGURE).write_bytes(draw_sweep(rows, _MEASURES))
     for line in table[_PRINTED].to_string(index=False, float_format="%.1f").splitlines():
         console.say(line)
     console.say(f"The table, with the time of each phase, and the figure are in {args.output}")
     return {"rows": rows, "output": args.output}
+
+
+def _fits_on(engine: Engine) -> FitFolder:
+    if isinstance(engine, Embedded):
+        return partial(fit_as_the_command_does, engine)
+    from ssmil_spark.experiments.spark_scaling import FrameFits
+
+    return FrameFits(engine)  # type: ignore[arg-type]
 
 
 def _sizes(args: argparse.Namespace, slots: int) -> tuple[Point, dict[str, list[int]]]:

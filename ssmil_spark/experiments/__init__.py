@@ -1,1 +1,1 @@
-"""Data sets, baselines, evaluation, the paper's tables, scaling and benchmarks."""
+"""The paper's tables, scaling and benchmarks."""

@@ -9,6 +9,8 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 
+CASES = ("fit", "wide", "dense", "search", "text", "scoring", "one_pass", "workers")
+
 
 @dataclass(frozen=True)
 class Run:

@@ -11,19 +11,21 @@ from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import CountVectorizer, RegexTokenizer
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.tuning import CrossValidator
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ssmil_spark.core.features import KEYWORDS
+from ssmil_spark.core.losses import Loss
+from ssmil_spark.datasets.generated import Generated, dense_rows, keyword_bags, zipf_texts
+from ssmil_spark.datasets.planted import PlantedModel
 from ssmil_spark.experiments.benchmark import Contest, Run
-from ssmil_spark.experiments.generated import dense_rows, keyword_bags, zipf_texts
-from ssmil_spark.experiments.planted import PlantedModel
+from ssmil_spark.io.locations import Location
 from ssmil_spark.ml.classifier import SSMClassifier
-from ssmil_spark.ml.model import SSMModel
-from ssmil_spark.solver.arrays import Runs
-from ssmil_spark.solver.bags import Bags
-from ssmil_spark.solver.features import Features
+from ssmil_spark.ml.fitted import SSMModel
+from ssmil_spark.selection.validation import FOLDS
 from ssmil_spark.solver.shard import Shard
-from ssmil_spark.solver.validation import FOLDS
+from ssmil_spark.solver.sssm_requests import Evaluate
+from ssmil_spark.spark.engine import SparkEngine
 
 _L1 = 10.0
 _KEYWORDS = 1000
@@ -34,8 +36,9 @@ _PASSES = 20
 
 
 class Cases:
-    def __init__(self, spark: SparkSession, folder: str, scale: float, seed: int) -> None:
-        self._spark, self._folder, self._scale, self._seed = spark, folder, scale, seed
+    def __init__(self, engine: SparkEngine, folder: Location, scale: float, seed: int) -> None:
+        self._engine, self._spark = engine, engine.spark
+        self._folder, self._scale, self._seed = folder, scale, seed
 
     def fit(self) -> Contest:
         rows = self._count(4_000_000)
@@ -47,8 +50,8 @@ class Cases:
 
     def dense(self) -> Contest:
         rows = self._count(300_000)
-        frame = dense_rows(self._spark, users=rows, dimensions=_DIMENSIONS, seed=self._seed)
-        return _one_fit(f"{_DIMENSIONS} dense columns", rows, self._stored("dense", frame))
+        data = dense_rows(users=rows, dimensions=_DIMENSIONS, seed=self._seed)
+        return _one_fit(f"{_DIMENSIONS} dense columns", rows, self._stored("dense", data))
 
     def search(self) -> Contest:
         rows, grid = self._count(1_000_000), np.geomspace(1000, 1, 10).tolist()
@@ -115,16 +118,8 @@ class Cases:
         planted = PlantedModel(100, _KEYWORDS, 6, seed=self._seed)
         # Blocks of about the size that a worker makes.
         parts = [planted.draw_counts(rng, min(1500, users - n)) for n in range(0, users, 1500)]
-        blocks = [
-            Bags(
-                Features((part.features,)),
-                Runs(part.sizes),
-                part.labels.astype(np.int8),
-                np.zeros(len(part.sizes), dtype=np.uint64),
-            )
-            for part in parts
-        ]
-        shard, theta = Shard(blocks, _KEYWORDS), rng.normal(size=_KEYWORDS + 1)
+        shard = Shard([part.as_bags() for part in parts], {KEYWORDS: _KEYWORDS})
+        theta = rng.normal(size=_KEYWORDS + 1)
 
         def bare() -> None:
             for part in parts:
@@ -133,7 +128,7 @@ class Cases:
         return Contest(
             f"One sSSM pass: {users:,} users of 100 messages",
             "SciPy's X @ w and X.T @ r",
-            lambda: _repeated(lambda: shard.evaluate(theta, 10.0, 10.0, 0.0, -1, curvature=False)),
+            lambda: _repeated(lambda: Evaluate(Loss(10.0, 10.0), theta).answer(shard)),
             lambda: _repeated(bare),
         )
 
@@ -157,20 +152,16 @@ class Cases:
         self, name: str, users: int, messages: int, width: int = _KEYWORDS
     ) -> Callable[[], DataFrame]:
         shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
-        return self._stored(name, keyword_bags(self._spark, keywords=width, **shape))
+        return self._stored(name, keyword_bags(keywords=width, **shape))
 
     def _texts(self, name: str, users: int, messages: int) -> Callable[[], DataFrame]:
         shape: dict[str, Any] = {"users": users, "messages_per_user": messages, "seed": self._seed}
-        return self._stored(name, zipf_texts(self._spark, **shape))
+        return self._stored(name, zipf_texts(**shape))
 
-    def _stored(self, name: str, frame: DataFrame) -> Callable[[], DataFrame]:
+    def _stored(self, name: str, data: Generated) -> Callable[[], DataFrame]:
         """Every timed run starts from Parquet."""
-        path = f"{self._folder}/{name}.parquet"
-        frame.write.parquet(path)
-        return lambda: self._spark.read.parquet(path)
-
-
-CASES = ("fit", "wide", "dense", "search", "text", "scoring", "one_pass", "workers")
+        data.write(self._engine, path := self._folder / f"{name}.parquet")
+        return lambda: self._spark.read.parquet(path.uri)
 
 
 def _one_fit(columns: str, rows: int, read: Callable[[], DataFrame]) -> Contest:

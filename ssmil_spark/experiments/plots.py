@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from ssmil_spark.experiments.scaling import Row
+from ssmil_spark.experiments.sweeps import Row
 
 _PANEL_INCHES = (4.6, 3.0)
 _DOTS_PER_INCH = 90

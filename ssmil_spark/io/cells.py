@@ -1,112 +1,137 @@
-"""Single values: ids, labels, and text that a spreadsheet must not take for something else."""
+"""Single values: text, ids, labels, and what a spreadsheet must not take for something else."""
 
-from collections.abc import Sequence
-from string import ascii_lowercase, ascii_uppercase
+import json
+import re
+import unicodedata
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-from pyspark.sql.types import (
-    BooleanType,
-    DataType,
-    DoubleType,
-    FloatType,
-    IntegralType,
-    NumericType,
-)
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ssmil_spark.io.columns import Table
+from ssmil_spark.core.arrays import Mask
+from ssmil_spark.users.blocks import MINUS_ONE, NOT_A_LABEL, as_mask
 
 _SPACES = " \t\r\n\u00a0\u200b\ufeff\0"
-_POSITIVE = ["1", "yes", "y", "true", "t", "positive", "pos"]
-_NEGATIVE = ["0", "no", "n", "false", "f", "negative", "neg"]
 _UNLABELLED = ["", "-", "?", "na", "n/a", "#n/a", "nan", "<na>", "null", "\\n", "unknown", "unsure"]
-_TOTALS = ["total", "totals", "total:", "grand total", "sum"]
-_NUMBER = r"^[+-]?\d+(\.\d*)?(e[+-]?\d{1,3})?$"
+_LABELS = {
+    **dict.fromkeys(["yes", "y", "true", "t", "positive", "pos"], 1.0),
+    **dict.fromkeys(["no", "n", "false", "f", "negative", "neg"], 0.0),
+    **dict.fromkeys(_UNLABELLED),
+}
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d{1,3})?")
+_TOTALS = pa.array(["total", "totals", "total:", "grand total", "sum"])
 _ROUNDED = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-# Whole numbers of up to 11 digits come back from it unchanged.
+_NUMERIC, _DATED = r"[\d\s.,:/%$€£()+-]*", r"[\d\s.,/-]*"
+# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value, in any
+# case. The review page uses both patterns too, so they are written to suit JavaScript as well.
 AT_RISK = (
-    r"(?i)'*+(?:[\t\r]|[\s\u00a0]*+[=+\-@＝＋－＠]|(?!(?:0|[1-9]\d{0,10})\z)"
-    rf"(?:(?=\D*+\d)[\d\s.,:/%$€£()+-]*+(?:e[+-]?\d+|[ap]m|{_MONTH}[\d\s.,/-]*+)?|true|false)\z)"
+    "'*(?:[\\t\\r]|[\\s\u00a0]*[=+\\-@＝＋－＠]"
+    rf"|(?:{_NUMERIC}(?:\d{_NUMERIC}(?:[ap]m|{_MONTH}{_DATED})?|e[+-]?\d+|{_MONTH}{_DATED}\d{_DATED})"
+    r"|true|false)$)"
 )
+HARMLESS = r"'*(?:0|[1-9]\d{0,10})$"  # whole numbers this short come back unchanged
 
 
-def ascii_lower(text: Column) -> Column:
-    """Spark's `lower` spends three seconds on Unicode tables at its first use."""
-    return F.translate(text, ascii_uppercase, ascii_lowercase)
+def as_text(values: pa.Array) -> pa.Array:
+    """Any column as valid text. Bytes that are not UTF-8 become \ufffd, and nested values JSON."""
+    if pa.types.is_nested(values.type):
+        nested = values.to_pylist()
+        return pa.array(
+            [v if v is None else json.dumps(v, default=str) for v in nested], pa.string()
+        )
+    try:
+        text = values.cast(pa.string())
+        text.validate(full=True)
+    except pa.ArrowInvalid:
+        raw = values.cast(pa.binary()).to_pylist()
+        return pa.array([v if v is None else v.decode(errors="replace") for v in raw], pa.string())
+    return text
 
 
-def as_sheet_text(text: Column) -> Column:
+def null_where(condition: pa.Array | Mask, values: pa.Array) -> pa.Array:
+    condition = pa.array(condition)
+    if not condition.true_count:
+        return values
+    return pc.if_else(condition.fill_null(False), pa.scalar(None, values.type), values)
+
+
+def trimmed(text: pa.Array, padding: str = " \t\r\n\0") -> pa.Array:
+    """Null where nothing is left."""
+    text = (pc.ascii_trim if padding.isascii() else pc.utf8_trim)(text, padding)
+    return null_where(pc.equal(text, ""), text)
+
+
+def as_sheet_text(text: pa.Array) -> pa.Array:
     """Put an apostrophe before a value that a spreadsheet would run or change."""
-    return F.when(text.rlike(f"^{AT_RISK}"), F.concat(F.lit("'"), text)).otherwise(text)
+    return pc.if_else(_at_risk(text), pc.binary_join_element_wise("'", text, ""), text)
 
 
-def from_sheet_text(text: Column) -> Column:
+def from_sheet_text(text: pa.Array) -> pa.Array:
     """The inverse of `as_sheet_text`."""
-    plain = F.regexp_replace(text, f"^'(?={AT_RISK})", "")
-    return F.when(text.startswith("'"), plain).otherwise(text)
+    if not (marked := pc.starts_with(text, "'")).true_count:
+        return text
+    return pc.if_else(pc.and_(marked, _at_risk(text)), pc.utf8_slice_codeunits(text, 1), text)
 
 
-def id_of(table: Table, paths: Sequence[str]) -> Column | None:
-    """The first id that a row has among `paths`, as text."""
-    ids = [_id_text(column, kind, table) for column, kind in table.find(paths)]
-    return F.coalesce(*ids) if ids else None
+def id_text(values: pa.Array, from_sheet: bool) -> pa.Array:
+    if pa.types.is_integer(values.type):
+        return values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        distinct = values.dictionary_encode()
+        exact = 2.0 ** (53 if values.type == pa.float64() else 24)
+        texts = [_float_id(value, exact) for value in distinct.dictionary.to_pylist()]
+        return pa.array(texts, pa.string()).take(distinct.indices)
+    text = trimmed(as_text(values), _SPACES)
+    if from_sheet:
+        if pc.starts_with(text, '="').true_count:
+            text = trimmed(pc.replace_substring_regex(text, '^="(.*)"$', r"\1"))
+        text = from_sheet_text(text)
+    if pc.ends_with(text, ".0").true_count:  # pandas writes 12 as 12.0 in a column that has a gap
+        text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
+    return text
 
 
-def is_rounded(id_text: Column) -> Column:
+def is_rounded(ids: pa.Array) -> Mask:
     """Whether an id went through a floating-point number, as 1.84300E+18 did."""
-    return (id_text.contains("E") | id_text.contains("e+")) & id_text.rlike(_ROUNDED)
+    return as_mask(pc.match_substring_regex(ids, _ROUNDED))
 
 
-def is_total(first_cell: Column) -> Column:
-    return ascii_lower(first_cell).isin(_TOTALS)
+def is_total(first_cell: pa.Array) -> Mask:
+    return as_mask(pc.is_in(pc.ascii_lower(first_cell), _TOTALS))
 
 
-def label_value(column: Column, data_type: DataType) -> Column:
-    """1.0, 0.0, null for an unlabelled row, and NaN for a value that is no label."""
-    signed = signed_label(column, data_type)
-    return F.when(signed == -1, 0.0).otherwise(signed)
+def signed_labels(values: pa.Array) -> pa.Array:
+    """1, 0, null for an unlabelled row, NOT_A_LABEL, or MINUS_ONE. That one stays apart because
+    beside 0 and 1 it may mean unlabelled, and is then refused."""
+    kind = values.type
+    if pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        valid = (numbers == 0) | (np.abs(numbers) == 1)
+        return pa.array(np.where(valid, numbers, NOT_A_LABEL), mask=np.isnan(numbers))
+    distinct = pa.chunked_array(as_text(values)).combine_chunks().dictionary_encode()
+    meanings = [_label(word) for word in distinct.dictionary.to_pylist()]
+    return pa.array(meanings, pa.float64()).take(distinct.indices)
 
 
-def signed_label(column: Column, data_type: DataType) -> Column:
-    """As `label_value`, but -1 stays: beside 0 and 1 it may mean unlabelled, so it is refused."""
-    if isinstance(data_type, BooleanType):
-        return column.cast("double")
-    if isinstance(data_type, NumericType):
-        number = column.cast("double")
-        return F.when(number.isin(1.0, 0.0, -1.0), number).when(
-            number.isNotNull() & ~F.isnan(number), float("nan")
-        )
-    word = ascii_lower(F.btrim(column.cast("string"), F.lit(_SPACES + "'")))
-    digits = F.translate(word, ",−０１", ".-01")
-    number = F.when(digits.rlike(_NUMBER), digits.cast("double"))
-    return (
-        F.when(word.isNull() | word.isin(_UNLABELLED), None)
-        .when(word.isin(_POSITIVE), 1.0)
-        .when(word == "-1", -1.0)
-        .when(word.isin(_NEGATIVE), 0.0)
-        .when(number.isin(1.0, 0.0, -1.0), number)
-        .otherwise(float("nan"))
-    )
+def _label(text: str) -> float | None:
+    word = unicodedata.normalize("NFKC", text.strip(_SPACES + "'")).lower()
+    if word in _LABELS:
+        return _LABELS[word]
+    digits = word.replace(",", ".").replace("−", "-")
+    valid = _NUMBER.fullmatch(digits) and float(digits) in (1, 0, MINUS_ONE)
+    return float(digits) if valid else NOT_A_LABEL
 
 
-def _id_text(column: Column, kind: DataType, table: Table) -> Column:
-    if isinstance(kind, IntegralType):
-        return column.cast("string")
-    if isinstance(kind, DoubleType | FloatType):
-        exact = F.abs(column) < (2**53 if isinstance(kind, DoubleType) else 2**24)
-        return (
-            F.when(F.isnan(column), None)
-            .when(~exact, F.format_string("%.5E", column))
-            .when(column % 1 == 0, column.cast("long").cast("string"))
-            .otherwise(column.cast("string"))
-        )
-    text = column.cast("string")
-    text = F.trim(text) if table.format == "parquet" else F.btrim(text, F.lit(_SPACES))
-    if table.is_sheet:
-        text = F.regexp_replace(text, f'^\'(?={AT_RISK})|^="(.*)"$', "$1")
-    # pandas writes 12 as 12.0 in a column that has a gap.
-    whole = F.regexp_replace(text, r"^(\d+)\.0$", "$1")
-    return F.when(text.endswith(".0"), whole).when(text != "", text)
+def _float_id(value: float, exact_below: float) -> str | None:
+    if np.isnan(value):
+        return None
+    if abs(value) >= exact_below:
+        return f"{value:.5E}"
+    return str(int(value) if value.is_integer() else value)
+
+
+def _at_risk(text: pa.Array) -> pa.Array:
+    risky, harmless = (pc.match_substring_regex(text, f"(?i)^{p}") for p in (AT_RISK, HARMLESS))
+    return pc.and_not(risky, harmless)

@@ -1,212 +1,242 @@
-"""Dates in their usual spellings. A time without a zone is in Spark's session time zone.
+"""Dates in their usual spellings, read into UTC.
 
-Each spelling is rewritten to ISO 8601 and then cast: Spark's own patterns take one spelling
-each, and raise on some near misses.
+A text is parted into its day, its clock time and its zone. However many posts there are, days and
+zones are few, so those are read one distinct value at a time.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import DateType, NumericType, TimestampNTZType, TimestampType
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ssmil_spark.core.arrays import Floats
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.cells import ascii_lower
-from ssmil_spark.io.checks import Tally
-from ssmil_spark.io.columns import Table
+from ssmil_spark.io.cells import as_text, null_where, trimmed
+from ssmil_spark.io.tally import Ledger, Tally
+from ssmil_spark.users.blocks import TIME, as_mask, with_column
 
 DAY_FIRST, MONTH_FIRST = DATE_ORDERS = ("day-first", "month-first")
-DATE_TEXT = "_date_text"
 
-_MISSING = ["", "NA", "NaN", "NaT", "NULL", "null"]
-_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$"
-_TWITTER = r"^\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}$"
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MISSING = pa.array(["NA", "NaN", "NaT", "NULL", "null"])
 _ZONES = {
-    "z": "Z", "utc": "Z", "gmt": "Z", "cet": "+01", "cest": "+02", "est": "-05", "edt": "-04",
-    "cst": "-06", "cdt": "-05", "mst": "-07", "mdt": "-06", "pst": "-08", "pdt": "-07",
+    "z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4,
+    "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
 }  # fmt: skip
-_NAME = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
-_DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
-_YEAR = r"(\d{4}|\d\d)(?![\d:])"
-_LOW, _HIGH = r"(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
-_SURELY_DAY_FIRST = rf"^{_HIGH}[/.-]{_LOW}[/.-]{_YEAR}"
-_SURELY_MONTH_FIRST = rf"^{_LOW}[/.-]{_HIGH}[/.-]{_YEAR}"
-_EITHER_ORDER = rf"^{_LOW}[/.-]{_LOW}[/.-]{_YEAR}"
-_SAME_EITHER_WAY = rf"^0?(\d\d?)[/.-]0?(\1)[/.-]{_YEAR}"
-_DOTTED = rf"^(\d\d?)\. ?(\d\d?)\. ?{_YEAR}"  # day-first unless the file shows otherwise
-# The "=" keeps a later rule from taking a year of two digits for a day.
-_TO_YEAR_MONTH_DAY = [
-    (r"[\s\u00a0\u202f]+", " "),
-    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
-    (rf"^{_NAME} (\d\d?) (\d\d?:.*) (\d{{4}})$", "$4-$1-$2 $3"),  # Twitter, ctime
-    (rf"^{_NAME}[ /-]{_DAY},?[ /-]{_YEAR}", "=$3-$1-$2"),
-    (rf"^{_DAY}(?: of)?[ /-]?{_NAME},?[ /-]?{_YEAR}", "=$3-$2-$1"),
-    (r"^(\d{4})[/. ](\d\d?|[a-z]{3})[/. ](\d\d?)", "$1-$2-$3"),
-    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
-    (r"^((?:19|20)\d\d)(\d\d)(\d\d)(\.0)?$", "$1-$2-$3"),
-]
+_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?(?: \(.*\)| utc)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d\d)"
+_DAY_SHAPES = (
+    r"\d{4}[/. -](?:\d\d?|[a-z]{3})[/. -]\d\d?|(?:19|20)\d{6}(?:\.0)?"
+    rf"|\d\d?(?:[/.-]|\. )\d\d?(?:[/.-]|\. ){_YEAR}"
+    rf"|{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}|{_DAY}(?: of)?[ /-]?{_MONTH},?[ /-]?{_YEAR}"
+)
+_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_REWRITES = (
+    (r"[\s\x{A0}\x{202F}]{2,}|[\t\x{A0}\x{202F}]", " "),
+    (rf"{_WEEKDAY}({_MONTH} \d\d?) (\d\d?:.*) (\d{{4}})$", r"\1 \3 \2"),  # Twitter, ctime
+    (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+)
 _PARTS = (
-    r"^(\d{4})-(\d\d?|[a-z]{3})-(\d\d?)"
-    r"(?:(?:t|,? |,? at | - )(\d\d?)(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?"
-    r" ?(?:([ap])\.?m\.?)?)?"
-    r" ?(?:(?:utc|gmt)?([+-]\d\d(?::?\d\d)?)(?: \(.*\)| utc)?|([a-z]{1,4}))?$"
+    rf"{_WEEKDAY}(?P<day>{_DAY_SHAPES})"
+    r"(?:(?:t|,? |,? at | - )(?P<hour>\d\d?)"
+    r"(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)? ?(?:(?P<half>[ap])\.?m\.?)?)?"
+    r" ?(?P<zone>(?:[a-z]{1,4}|(?:utc|gmt)?[+-]\d\d.*)?)$"
 )
 _COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+[eE]\+?\d\d?$"
 _SERIAL_OF_1970, _SERIAL_OF_2100, _SECONDS_TO_2100 = 25_569, 73_051, 4_102_444_800
+_DAY_SECONDS = 86_400
 
 
-def parse_date(text: Column, order: str | None) -> Column:
-    """A timestamp, or null. With no `order`, a date such as 01/02/2024 is null too."""
-    # What large exports hold comes first, since the general route takes some twenty rewrites.
-    twitter = F.concat(
-        F.substring(text, 27, 4),
-        F.lit("-"),
-        _month_number(ascii_lower(F.substring(text, 5, 3))),
-        F.lit("-"),
-        F.substring(text, 9, 11),
-        F.substring(text, 21, 5),
-    )
-    return (
-        F.when(text.isNull(), None)
-        .when(text.rlike(_ISO), F.try_to_timestamp(text))
-        .when(text.rlike(_TWITTER), F.try_to_timestamp(twitter))
-        .when(
-            text.rlike(_COUNT), _from_count(F.replace(text, F.lit(","), F.lit(".")).cast("double"))
-        )
-        .otherwise(_let(F.split(_as_parts(text, order), r"\|"), _from_parts))
-    )
+@dataclass(frozen=True)
+class Zone:
+    """The time zone of times that name none, and of days."""
 
+    name: str = "UTC"
 
-def stored_dates(table: Table, paths: Sequence[str]) -> dict[str, Column]:
-    """The table's dates, as created_at where they are typed, and else as DATE_TEXT."""
-    times, texts = [], []
-    for column, kind in table.find(paths):
-        if isinstance(kind, TimestampType | TimestampNTZType | DateType):
-            times.append(column.cast("timestamp"))
-        elif isinstance(kind, NumericType):
-            time = _since_1970(column.cast("double"))
-            times.append(time)
-            texts.append(F.when(time.isNull() & ~F.isnan(column), column.cast("string")))
-        else:
-            text = F.trim(column.cast("string"))
-            texts.append(F.when(~text.isin(_MISSING), text))
-    found = {"created_at": times, DATE_TEXT: texts}
-    return {name: F.coalesce(*columns) for name, columns in found.items() if columns}
-
-
-class DateColumn:
-    """The dates in DATE_TEXT, whose order of day and month the other rows may settle."""
-
-    def __init__(self, rows: DataFrame, order: str | None) -> None:
-        if order not in (None, *DATE_ORDERS):
-            raise InputError(f"the date order must be {DAY_FIRST} or {MONTH_FIRST}, not {order!r}")
-        self._order, self._as_text = order, DATE_TEXT in rows.columns
-
-    def parse(self, rows: DataFrame) -> DataFrame:
-        """Fill in created_at wherever the text reads only one way."""
-        if not self._as_text:
-            return rows
-        typed = ["created_at"] if "created_at" in rows.columns else []
-        return rows.withColumn("created_at", F.coalesce(*typed, parse_date(F.col(DATE_TEXT), None)))
-
-    def counters(self, kept: Column) -> dict[str, Column]:
-        """What `settle` needs in its tally."""
-        if not self._as_text:
-            return {}
-        text = F.col(DATE_TEXT)
-        short = kept & F.substring(text, 2, 2).rlike("[/.-]")
-        either = short & text.rlike(_EITHER_ORDER) & ~text.rlike(f"{_SAME_EITHER_WAY}|{_DOTTED}")
-        return {
-            DAY_FIRST: short & text.rlike(_SURELY_DAY_FIRST),
-            MONTH_FIRST: short & text.rlike(_SURELY_MONTH_FIRST),
-            "ambiguous dates": either,
-            "bad dates": kept & text.isNotNull() & F.isnull("created_at") & ~either,
-        }
-
-    def settle(self, rows: DataFrame, tally: Tally, notes: list[str], *, needed: bool) -> DataFrame:
-        """Fill in the dates that depend on the order. Those left empty go to `notes`, but if
-        dates are `needed`, ambiguous ones are refused."""
-        shown = None
-        for one, other in (DATE_ORDERS, DATE_ORDERS[::-1]):
-            if tally[one] > 100 * tally[other]:  # allowing for a rare slip
-                shown = one
-        if shown and self._order not in (None, shown):
-            file, value = tally.example(shown, DATE_TEXT)
-            raise InputError(f"{file} has the date {value}, which is {shown}: check --date-order")
-        order = self._order or shown
-        if tally["ambiguous dates"] and not order:
-            file, value = tally.example("ambiguous dates", DATE_TEXT)
-            cause = f"{file} has dates such as {value}, where day and month could be either way"
-            fix = f"pass --date-order {DAY_FIRST} or {MONTH_FIRST}"
-            if needed:
-                raise InputError(f"{cause}: {fix}")
-            notes.append(f"{cause}, so {tally['ambiguous dates']:,} are left empty: {fix}")
-        if tally["bad dates"]:
-            file, value = tally.example("bad dates", DATE_TEXT)
-            notes.append(
-                f"dates that cannot be read are left empty: {tally['bad dates']:,}, "
-                f"such as {value!r} in {file}"
+    @classmethod
+    def named(cls, name: str) -> "Zone":
+        if (hours := _zone_hours(name.lower())) == 0:
+            return cls()
+        if _OFFSET.fullmatch(name.lower()):
+            name = (
+                f"{'-' if hours < 0 else '+'}{int(abs(hours)):02}:{round(abs(hours) % 1 * 60):02}"
             )
-        if not (self._as_text and order and (tally["ambiguous dates"] or order == MONTH_FIRST)):
-            return rows
-        text = F.col(DATE_TEXT)
-        ordered = F.when(text.rlike(_EITHER_ORDER), parse_date(text, order))
-        return rows.withColumn("created_at", F.coalesce(ordered, "created_at"))
+        try:
+            cls(name).instants(pa.array([0], pa.timestamp("us")))
+        except pa.ArrowInvalid:
+            raise InputError(f"{name!r} is no time zone: name one such as Europe/Paris") from None
+        return cls(name)
+
+    def instants(self, clock_times: pa.Array) -> pa.Array:
+        clock_times = clock_times.cast(pa.timestamp("us"), safe=False)
+        if self.name != "UTC":
+            clock_times = pc.assume_timezone(
+                clock_times, self.name, ambiguous="earliest", nonexistent="latest"
+            )
+        return clock_times.cast(TIME)
+
+    def clock_times(self, instants: pa.Array) -> pa.Array:
+        if self.name == "UTC":
+            return instants.cast(pa.timestamp("us"))
+        return pc.local_timestamp(instants.cast(pa.timestamp("us", self.name)))
+
+    def days(self, instants: pa.Array) -> Floats:
+        """Calendar days since 1970, NaN where there is no time."""
+        days = self.clock_times(instants).cast(pa.date32()).cast(pa.int32()).cast(pa.float64())
+        return np.asarray(days.to_numpy(zero_copy_only=False))
 
 
-def _let(value: Column, use: Callable[[Column], Column]) -> Column:
-    """`use(value)`, with the value computed once however often it is used."""
-    return F.transform(F.array(value), lambda bound: use(bound))[0]
+def read_dates(values: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str, pa.Array]:
+    """created_at, which is null for 01/02/2024. If there are such dates, also a column for each
+    of DATE_ORDERS, from which `in_date_order` chooses once all rows have been seen."""
+    kind = values.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return {"created_at": values.cast(TIME, safe=False)}
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return {"created_at": zone.instants(values)}
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        counts = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        times = _since_1970(counts)
+        tally.count(file, "bad dates", np.isnan(times) & ~np.isnan(counts), values)
+        return {"created_at": _micros(times).cast(TIME)}
+    text = trimmed(as_text(values))
+    text = null_where(pc.is_in(text, _MISSING), text)
+    # What large exports hold: ISO 8601 throughout, with zones or without.
+    for kind in (TIME, pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            text.drop_null()[:10].cast(kind)  # failing is slow on many rows
+            return read_dates(text.cast(kind), zone, tally, file)
+    return _from_text(text, zone, tally, file)
 
 
-def _as_parts(text: Column, order: str | None) -> Column:
-    month_first = [_SURELY_MONTH_FIRST, *([_EITHER_ORDER] if order == MONTH_FIRST else [])]
-    day_first = [_SURELY_DAY_FIRST, _DOTTED, _EITHER_ORDER if order else _SAME_EITHER_WAY]
-    rewritten = ascii_lower(F.trim(text))
-    for pattern, replacement in [
-        *_TO_YEAR_MONTH_DAY,
-        *((pattern, "=$3-$1-$2") for pattern in month_first),
-        *((pattern, "=$3-$2-$1") for pattern in day_first),
-        (r"^=(\d\d-)", "20$1"),
-        (r"^=|\|", ""),
-        (_PARTS, "$1|$2|$3|0$4|0$5|0$6|$7|$8|$9"),
-    ]:
-        rewritten = F.regexp_replace(rewritten, pattern, replacement)
-    return rewritten
+def settle_date_order(given: str | None, tally: Tally, ledger: Ledger, needed: bool) -> str | None:
+    """The order that was given, or that other dates show. Dates left empty are noted, but if dates
+    are `needed`, ambiguous ones are refused."""
+    if given not in (None, *DATE_ORDERS):
+        raise InputError(f"the date order must be {DAY_FIRST} or {MONTH_FIRST}, not {given!r}")
+    shown = None
+    for one, other in (DATE_ORDERS, DATE_ORDERS[::-1]):
+        if tally[one] > 100 * tally[other]:  # allowing for a rare slip
+            shown = one
+    if shown and given not in (None, shown):
+        file, value = tally.examples[shown]
+        raise InputError(f"{file} has the date {value}, which is {shown}: check `date_order`")
+    if tally["ambiguous dates"] and not (given or shown):
+        file, value = tally.examples["ambiguous dates"]
+        cause = f"{file} has dates such as {value}, where day and month could be either way"
+        fix = f"pass `date_order={DAY_FIRST}` or {MONTH_FIRST}"
+        if needed:
+            raise InputError(f"{cause}: {fix}")
+        ledger.notes.append(f"{cause}, so {tally['ambiguous dates']:,} are left empty: {fix}")
+    if tally["bad dates"]:
+        file, value = tally.examples["bad dates"]
+        ledger.notes.append(
+            f"dates that cannot be read are left empty: {tally['bad dates']:,}, "
+            f"such as {value!r} in {file}"
+        )
+    return given or shown
 
 
-def _month_number(name: Column) -> Column:
-    """Null for anything but a month's first three letters."""
-    return F.nullif(F.array_position(F.lit(_MONTHS), name), F.lit(0)).cast("string")
+def in_date_order(table: pa.Table, order: str | None) -> pa.Table:
+    if order in table.column_names:
+        table = with_column(table, "created_at", pc.coalesce(table[order], table["created_at"]))
+    return table.drop_columns([name for name in DATE_ORDERS if name in table.column_names])
 
 
-def _from_parts(parts: Column) -> Column:
-    year, month, day, hour, minute, second, half, offset, zone = (parts[i] for i in range(9))
-    hours = hour.cast("int")
-    hours = F.when(half == "", hours).otherwise(hours % 12 + F.when(half == "p", 12).otherwise(0))
-    zones = F.create_map(*(F.lit(word) for pair in _ZONES.items() for word in pair))
-    iso = F.concat(
-        F.concat_ws("-", year, F.coalesce(_month_number(month), month), day),
-        F.format_string(" %d:%d:", hours, minute.cast("int")),
-        F.regexp_replace(F.translate(second, ",", "."), r"^0(?=\d)", ""),
-        F.when(zone == "", offset).otherwise(F.try_element_at(zones, zone)),
+def _from_text(text: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str, pa.Array]:
+    is_count = pc.match_substring_regex(text, _COUNT)
+    counted = _from_counts(_numbers(null_where(pc.invert(is_count), text)), zone)
+    spelled = pc.ascii_lower(null_where(is_count, text))
+    for pattern, replacement in _REWRITES:
+        spelled = pc.replace_substring_regex(spelled, pattern, replacement)
+    day_texts, *clock, half, zones = pc.extract_regex(spelled, _PARTS).flatten()
+
+    hour, minute, second = (np.nan_to_num(_numbers(trimmed(part))) for part in clock)
+    am, pm = (as_mask(pc.equal(half, letter)) for letter in "ap")
+    seconds = 3600 * np.where(am | pm, hour % 12 + 12 * pm, hour) + 60 * minute + second
+    seconds[(hour > 23) | (minute > 59) | (second >= 60)] = np.nan
+    zones, day_texts = (part.fill_null("").dictionary_encode() for part in (zones, day_texts))
+    offsets = np.array([_zone_hours(name) if name else 0 for name in zones.dictionary.to_pylist()])
+    seconds -= 3600 * offsets[zones.indices.to_numpy()]
+    readings = np.array([_day_readings(day) for day in day_texts.dictionary.to_pylist()])
+    plain, day_first, month_first = readings[day_texts.indices.to_numpy()].T
+    names_zone = pc.not_equal(zones, "")
+
+    def moments(days: Floats) -> pa.Array:
+        times = _micros(np.rint(seconds * 1e6) + days * _DAY_SECONDS * 1e6)
+        return pc.if_else(names_zone, times.cast(TIME), zone.instants(times))
+
+    dates = {"created_at": pc.coalesce(counted, moments(plain))}
+    only_day, only_month = ~np.isnan(day_first), ~np.isnan(month_first)
+    ambiguous = only_day & only_month & np.isnan(plain)
+    tally.count(file, DAY_FIRST, only_day & ~only_month, text)
+    tally.count(file, MONTH_FIRST, only_month & ~only_day, text)
+    tally.count(file, "ambiguous dates", ambiguous, text)
+    unread = as_mask(text.is_valid()) & as_mask(dates["created_at"].is_null())
+    tally.count(file, "bad dates", unread & ~ambiguous, text)
+    if (only_day & only_month).any():
+        dates |= {DAY_FIRST: moments(day_first), MONTH_FIRST: moments(month_first)}
+    return dates
+
+
+@lru_cache(maxsize=1 << 16)
+def _day_readings(text: str) -> tuple[float, float, float]:
+    """Days since 1970 with no order known and, for 01/02/2024 and its like, in each order."""
+    if not (numbers := re.fullmatch(r"(\d\d?)([/.-]) ?(\d\d?)[/.-] ?(\d+)", text)):
+        return _day_number(text.removesuffix(".0")), np.nan, np.nan
+    first, mark, second, year = numbers.groups()
+    year = year.rjust(4, "0") if len(year) > 2 else f"20{year}"
+    day_first, month_first = (
+        _day_number(f"{year}-{month}-{day}") if 0 < int(month) <= 12 else np.nan
+        for month, day in ((second, first), (first, second))
     )
-    return F.when(F.size(parts) == 9, F.try_to_timestamp(iso))
+    if np.isnan(day_first):
+        return month_first, day_first, month_first
+    sure = mark == "." or np.isnan(month_first) or day_first == month_first
+    return day_first if sure else np.nan, day_first, month_first
 
 
-def _from_count(count: Column) -> Column:
+def _day_number(text: str) -> float:
+    from dateutil import parser  # most runs have ISO dates, and need none
+
+    if (month := re.match(r"\d{4}\D?(\d\d)", text)) and int(month[1]) > 12:
+        return np.nan  # the library would take it for the day
+    try:
+        return (parser.parse(text, default=datetime.min).date() - date(1970, 1, 1)).days
+    except (ValueError, OverflowError):
+        return np.nan
+
+
+def _zone_hours(name: str) -> float:
+    if offset := _OFFSET.fullmatch(name):
+        return int(f"{offset[1]}1") * (int(offset[2]) + int(offset[3] or 0) / 60)
+    return _ZONES.get(name, np.nan)
+
+
+def _numbers(text: pa.Array) -> Floats:
+    numbers = pc.replace_substring(text, ",", ".").cast(pa.float64())
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _from_counts(counts: Floats, zone: Zone) -> pa.Array:
     """Days since 1900 as spreadsheets count them, or seconds to nanoseconds since 1970."""
-    wall_clock = F.timestamp_seconds(F.round((count - _SERIAL_OF_1970) * 86_400))
-    serial = F.to_utc_timestamp(wall_clock, F.current_timezone())
-    is_serial = count.between(_SERIAL_OF_1970, _SERIAL_OF_2100)
-    return F.when(is_serial, serial).otherwise(_since_1970(count))
+    serials = np.where((counts >= _SERIAL_OF_1970) & (counts <= _SERIAL_OF_2100), counts, np.nan)
+    clock_times = _micros(np.rint((serials - _SERIAL_OF_1970) * _DAY_SECONDS) * 1e6)
+    return pc.coalesce(zone.instants(clock_times), _micros(_since_1970(counts)).cast(TIME))
 
 
-def _since_1970(count: Column) -> Column:
-    """The unit is the one that gives a year from 1973 to 2099."""
-    micros = [
-        F.when(count.between(1e8 * unit, _SECONDS_TO_2100 * unit), count * 1e6 / unit)
-        for unit in (1.0, 1e3, 1e6, 1e9)
-    ]
-    return F.timestamp_micros(F.rint(F.coalesce(*micros)).cast("long"))
+def _since_1970(counts: Floats) -> Floats:
+    """In microseconds. The unit is the one that gives a year from 1973 to 2099."""
+    units = 1.0, 1e3, 1e6, 1e9
+    fits = [(counts >= 1e8 * unit) & (counts <= _SECONDS_TO_2100 * unit) for unit in units]
+    return np.rint(np.select(fits, [counts * 1e6 / unit for unit in units], np.nan))
+
+
+def _micros(counts: Floats) -> pa.Array:
+    whole = np.nan_to_num(counts).astype(np.int64)
+    return pa.array(whole, pa.timestamp("us"), mask=np.isnan(counts))

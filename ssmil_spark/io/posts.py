@@ -1,36 +1,41 @@
-"""From a table in an export's own terms to rows with this package's column names."""
+"""From records in an export's own terms to clean rows under this package's column names."""
 
+import json
 from dataclasses import dataclass
+from functools import reduce
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import StringType
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ssmil_spark.io.cells import from_sheet_text, id_of, is_total, signed_label
-from ssmil_spark.io.checks import LABEL_TEXT
-from ssmil_spark.io.columns import FILE, SHORT, UNREADABLE, Request, Table
-from ssmil_spark.io.dates import stored_dates
-from ssmil_spark.io.sources import Source
+from ssmil_spark.core.arrays import Mask
+from ssmil_spark.errors import InputError
+from ssmil_spark.io.cells import as_text, from_sheet_text, id_text, is_total, null_where
+from ssmil_spark.io.dates import Zone, read_dates
+from ssmil_spark.io.formats.fields import Fields, Records
+from ssmil_spark.io.sources import Source, known_sources
+from ssmil_spark.io.tally import Tally, count_rounded, counted_labels
+from ssmil_spark.users.blocks import DAYS, KEY, TYPES, as_mask, user_keys
+from ssmil_spark.users.vectors import VECTOR, is_number_array, is_vector
 
-DAYS = "days_since_vaccination"
-REASON = "_reason"  # why a row is left out
-UNREADABLE_LINES = "unreadable lines"
+# Each column that a user may name, by the option that names it.
+COLUMN_OPTIONS = {
+    "user_col": "user_id",
+    "text_col": "text",
+    "features_col": "features",
+    "label_col": "label",
+    "id_col": "message_id",
+    "time_col": "created_at",
+}
+UNREADABLE = "unreadable lines"
 REASONS = _, _NO_POST, _RETWEET, _NO_USER, _TOTALS = (
-    UNREADABLE_LINES,
+    UNREADABLE,
     "records that are not posts",
     "retweets",
     "rows with no user",
     "totals rows",
 )
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&#x200B;": "", "&amp;": "&"}
-_FLAGS = {
-    "user_id": "--user-col",
-    "text": "--text-col",
-    "features": "--features-col",
-    "label": "--label-col",
-    "message_id": "--id-col",
-    "created_at": "--time-col",
-}
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class PostColumns:
     chosen: dict[str, str]
     labels: bool
     label_required: bool
+    zone: Zone
 
     def paths(self, name: str) -> list[str]:
         if name == "label" and not self.labels:
@@ -53,82 +59,153 @@ class PostColumns:
             return [] if "text" in self.chosen else self.source.title
         return list(dict.fromkeys([*getattr(self.source, name, []), name]))
 
-    def declared(self, table: Table, name: str) -> bool:
-        return table.shows([*self.paths(name), *(self.paths("title") if name == "text" else [])])
-
-    def request(self) -> Request:
-        required = {"name the users' column with --user-col": self.paths("user_id")}
-        for name in self.chosen:
-            if name != "user_id" and (name != "label" or self.label_required):
-                required[f"check {_FLAGS[name]}"] = self.paths(name)
+    def fields(self) -> Fields:
+        required = {"name the users' column with `user_col`": self.paths("user_id")}
+        for option, name in COLUMN_OPTIONS.items():
+            if (
+                name in self.chosen
+                and name != "user_id"
+                and (name != "label" or self.label_required)
+            ):
+                required[f"check `{option}`"] = self.paths(name)
         content = [*self.paths("text"), *self.paths("title"), *self.paths("features")]
-        required["name the posts' column with --text-col or --features-col"] = content
-        paths = [path for name in [*_FLAGS, "title", DAYS] for path in self.paths(name)]
-        return Request(
+        required["name the posts' column with `text_col` or `features_col`"] = content
+        paths = [path for name in [*TYPES, "title"] for path in self.paths(name)]
+        others = known_sources() if self.source == Source() else {}
+        return Fields(
             list(dict.fromkeys([*paths, *self.source.retweet])),
             required,
             number_arrays=self.paths("features"),
             sparse=self.paths("label"),
             wrappers=self.source.wrappers,
-            suggest_source=self.source == Source(),
+            hints={p: f"pass `source={name}`" for name, one in others.items() for p in one.user_id},
         )
 
-    def select(self, table: Table) -> DataFrame:
-        """Every row of the table, with the REASON to leave it out, if there is one."""
-        columns = {
-            "user_id": id_of(table, self.paths("user_id")),
-            "message_id": id_of(table, self.paths("message_id")),
-            **self._content(table),
-            **stored_dates(table, self.paths("created_at")),
+    def clean(self, records: Records) -> tuple[pa.Table, Tally]:
+        """The posts among these records, and the count of everything else."""
+        tally, file = Tally(), records.file
+        tally.add(file, UNREADABLE, len(records.unreadable))
+        for row, lines in records.swallowed:
+            tally.add(file, "swallowed", lines, row)
+        users, content = self._ids(records, "user_id"), self._content(records)
+        kept = self._kept(records, users, next(iter(content.values())), tally)
+        if not kept.any():
+            return pa.table({}), tally
+
+        def keep(values: pa.Array) -> pa.Array:
+            return values if kept.all() else values.filter(kept)
+
+        columns = {"user_id": keep(users)} | {
+            name: keep(values) for name, values in content.items()
         }
-        for column, kind in table.find(self.paths("label")):
-            columns |= {"label": signed_label(column, kind), LABEL_TEXT: column.cast("string")}
-        for column, _ in table.find([DAYS]):
-            days = F.regexp_extract(column.cast("string"), r"^(-?\d{1,6})(\.0*)?$", 1)
-            columns[DAYS] = F.when(days != "", days.cast("int"))
-        retweet = F.lit(False)
+        count_rounded("user_id", columns["user_id"], tally, file)
+        tally.add(file, "kept", len(columns["user_id"]), pc.min(columns["user_id"]).as_py())
+        for values in records.find(self.paths("label")):
+            columns["label"] = counted_labels(keep(values), tally, file)
+        if records.find(self.paths("message_id")):
+            ids = keep(self._ids(records, "message_id"))
+            columns["message_id"] = null_where(count_rounded("message_id", ids, tally, file), ids)
+        for values in records.find(self.paths("created_at")):
+            for name, times in read_dates(keep(values), self.zone, tally, file).items():
+                columns[name] = pc.coalesce(columns[name], times) if name in columns else times
+        for values in records.find([DAYS]):
+            days = pc.extract_regex(as_text(keep(values)), r"^(?P<days>-?\d{1,6})(?:\.0*)?$")
+            columns[DAYS] = days.flatten()[0].cast(TYPES[DAYS])
+        self._count_columns(records, columns, tally)
+        if "text" in columns:
+            columns["text"] = columns["text"].fill_null("")
+        return pa.table(columns | {KEY: user_keys(columns["user_id"])}), tally
+
+    def _kept(self, records: Records, users: pa.Array, content: pa.Array, tally: Tally) -> Mask:
+        no_user, no_content = as_mask(users.is_null()), as_mask(content.is_null())
+        reasons = []  # in order: a row counts under the first that fits
+        if records.format == "json":  # a deletion notice, an empty page
+            reasons.append((_NO_POST, no_user & no_content))
+        if records.is_sheet and no_content.any():
+            reasons.append((_TOTALS, no_content & is_total(users)))
+        if records.short is not None:
+            reasons.append((UNREADABLE, no_content & records.short))
         for path, pattern in self.source.retweet.items():
-            for column, _ in table.find([path]):
-                retweet |= column.cast("string").rlike(pattern)
-        frame = table.select(columns | {"_retweet": retweet}, FILE, UNREADABLE, SHORT)
-        content = F.col("text" if "text" in columns else "features")
-        return frame.withColumn(REASON, self._reason(table, content)).drop("_retweet", SHORT)
+            for values in records.find([path]):
+                reasons.append(
+                    (_RETWEET, as_mask(pc.match_substring_regex(as_text(values), pattern)))
+                )
+        nobody = pc.is_in(users, pa.array(self.source.no_user, pa.string()))
+        kept = np.ones(len(users), dtype=bool)
+        for reason, rows in [*reasons, (_NO_USER, no_user | as_mask(nobody))]:
+            tally.count(records.file, reason, kept & rows)
+            kept &= ~rows
+        return kept
 
-    def _reason(self, table: Table, content: Column) -> Column:
-        user = F.col("user_id")
-        reason = F.when(F.col(UNREADABLE) > 0, UNREADABLE_LINES)
-        if table.format == "json":  # a deletion notice, an empty page
-            reason = reason.when(user.isNull() & content.isNull(), _NO_POST)
-        if table.is_sheet:
-            reason = reason.when(content.isNull() & is_total(user), _TOTALS)
-            reason = reason.when(F.col(SHORT) & content.isNull(), UNREADABLE_LINES)
-        reason = reason.when(F.col("_retweet"), _RETWEET)
-        return reason.when(user.isNull() | user.isin(self.source.no_user), _NO_USER)
+    def _count_columns(self, records: Records, columns: dict[str, pa.Array], tally: Tally) -> None:
+        """Which columns the input has. JSON declares none, so there a column needs a value."""
+        file, rows = records.file, len(columns["user_id"])
+        for name in columns.keys() & TYPES.keys():
+            given = name == "text" or any(
+                v.null_count < len(v) for v in records.find(self.paths(name))
+            )
+            tally.add(file, f"with {name}", rows * (given or records.format != "json"))
+        if "features" in columns:
+            tally.add(file, "vectors", rows * is_vector(columns["features"].type))
+            tally.feature_names = records.feature_names
+        if "text" in columns and records.format != "parquet":
+            tally.add(file, "blank", columns["text"].null_count)
+            garbled = pc.match_substring_regex(columns["text"], "\ufffd")
+            tally.add(file, "garbled", garbled.true_count)
 
-    def _content(self, table: Table) -> dict[str, Column]:
+    def _ids(self, records: Records, name: str) -> pa.Array:
+        ids = (id_text(values, records.is_sheet) for values in records.find(self.paths(name)))
+        return reduce(pc.coalesce, ids)
+
+    def _content(self, records: Records) -> dict[str, pa.Array]:
         content = {}
-        if self.declared(table, "text"):
-            content["text"] = self._text(table)
-        for column, kind in table.find(self.paths("features")):
-            if not isinstance(kind, StringType):
-                content["features"] = column
-            elif not content or "features" in self.chosen:  # "[0.5, 1]" in a CSV
-                content["features"] = F.from_json(column, "array<double>")
+        if records.shown([*self.paths("text"), *self.paths("title")]):
+            content["text"] = self._text(records)
+        for values in records.find(self.paths("features")):
+            if records.format == "parquet" and pa.types.is_nested(values.type):
+                content["features"] = as_features(values, self.paths("features")[0])
+            elif not content or "features" in self.chosen or records.format == "json":
+                content["features"] = _parsed_features(values)  # "[0.5, 1]"
         return content
 
-    def _text(self, table: Table) -> Column:
-        def first(name: str) -> Column:
-            texts = [column.cast("string") for column, _ in table.find(self.paths(name))]
+    def _text(self, records: Records) -> pa.Array:
+        def first(name: str) -> pa.Array:
+            texts = list(map(as_text, records.find(self.paths(name))))
             if len(texts) > 1 or self.source.no_text:
-                texts = [F.when(~text.isin("", *self.source.no_text), text) for text in texts]
-            return F.coalesce(*texts, F.lit(None).cast("string"))
+                nothing = pa.array(["", *self.source.no_text])
+                texts = [null_where(pc.is_in(text, nothing), text) for text in texts]
+            return reduce(pc.coalesce, texts) if texts else pa.nulls(len(records), pa.string())
 
         text = first("text")
-        if table.find(self.paths("title")):
-            text = F.nullif(F.concat_ws(" ", first("title"), text), F.lit(""))
-        if table.is_sheet and table.find([DAYS]):  # written by the cohort step
+        if records.find(self.paths("title")):
+            title = first("title")
+            text = pc.coalesce(pc.binary_join_element_wise(title, text, " "), title, text)
+        if records.is_sheet and DAYS in records.columns:  # written by the cohort step
             return from_sheet_text(text)
         if self.source.html_escaped:
             for entity, character in _ENTITIES.items():
-                text = F.replace(text, F.lit(entity), F.lit(character))
+                text = pc.replace_substring(text, entity, character)
         return text
+
+
+def features_type(kind: pa.DataType, name: str) -> pa.DataType:
+    if not (is_vector(kind) or is_number_array(kind)):
+        raise InputError(
+            f"the column {name!r} must hold ML vectors or arrays of numbers, not {kind}"
+        )
+    return VECTOR if is_vector(kind) else TYPES["features"]
+
+
+def as_features(values: pa.Array, name: str) -> pa.Array:
+    return values.cast(features_type(values.type, name), safe=False)
+
+
+def _parsed_features(texts: pa.Array) -> pa.Array:
+    def numbers(text: str | None) -> list[float] | None:
+        try:
+            parsed = json.loads(text or "")
+            return [float(number) for number in parsed] if isinstance(parsed, list) else None
+        except (ValueError, TypeError):
+            return None
+
+    return pa.array(map(numbers, as_text(texts).to_pylist()), TYPES["features"])

@@ -10,25 +10,21 @@ import logging
 import os
 import secrets
 import stat
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import pyarrow.compute as pc
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.checks import file_name
-from ssmil_spark.io.columns import FILE
+from ssmil_spark.users.blocks import with_column
 
 log = logging.getLogger(__name__)
 
 KEY_VARIABLE = "SSMIL_KEY_FILE"
-_HOW_TO_NAME = f"with --key-file or {KEY_VARIABLE}"
+_HOW_TO_NAME = f"with `key_file` or {KEY_VARIABLE}"
 _KEY_BYTES = 32
 _PREFIX = "ssmil-"
+_PSEUDONYM = f"(?i)^{_PREFIX}[a-z2-7]{{4}}-[a-z2-7]{{4}}(-|$)"
 _PADDED_TO = 32  # bytes, so that a pseudonym does not give away the length of its id
 
 
@@ -44,6 +40,8 @@ def key_path(given: str | Path | None = None) -> Path:
 
 class Pseudonyms:
     def __init__(self, key: bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESSIV  # most runs need none
+
         self._cipher = AESSIV(hmac.digest(key, b"pseudonyms", "sha512"))
         self._digest_key = hmac.digest(key, b"digests", "sha256")
 
@@ -81,6 +79,8 @@ class Pseudonyms:
 
     def reveal(self, pseudonym: str) -> str | None:
         """None if this key did not make the pseudonym, or it was changed since."""
+        from cryptography.exceptions import InvalidTag
+
         code = pseudonym[len(_PREFIX) :].replace("-", "").upper()
         try:
             padded = self._cipher.decrypt(base64.b32decode(code + "=" * (-len(code) % 8)), None)
@@ -97,31 +97,31 @@ def short_name(pseudonym: str) -> str:
     return pseudonym.removeprefix(_PREFIX)[:9]
 
 
-def is_pseudonym(ids: Column) -> Column:
-    return ids.rlike(f"(?i)^{_PREFIX}[a-z2-7]{{4}}-[a-z2-7]{{4}}(-|$)")
-
-
-def with_real_ids(rows: DataFrame, columns: Sequence[str], key_file: str | None) -> DataFrame:
-    """Turn back the pseudonyms in `columns`. People gave these verdicts, so they are few."""
-    cells = rows.select(F.explode(F.array(*columns)).alias("id"), FILE)
-    files = {row["id"]: row[FILE] for row in cells.where(is_pseudonym(F.col("id"))).collect()}
-    path = key_path(key_file)
-    if not path.exists():
-        raise InputError(
-            f"{file_name(min(files.values()))} holds pseudonyms, and there is no key at {path}: "
-            f"name the key that made the page {_HOW_TO_NAME}"
-        )
-    pseudonyms = Pseudonyms.load(path)
-    real = {hidden: pseudonyms.reveal(hidden) for hidden in files}
-    if unknown := sorted(hidden for hidden in real if real[hidden] is None):
-        raise InputError(
-            f"{file_name(files[unknown[0]])} has pseudonyms that were edited or made under another "
-            f"key than {path}, such as {short_name(unknown[0])}: "
-            f"name the key that made the page {_HOW_TO_NAME}"
-        )
-    table = pa.table({"_hidden": list(real), "_real": list(real.values())})
-    known = F.broadcast(rows.sparkSession.createDataFrame(table))
-    for name in columns:
-        joined = rows.join(known, F.col(name) == F.col("_hidden"), "left")
-        rows = joined.withColumn(name, F.coalesce("_real", name)).drop("_hidden", "_real")
+def with_real_ids(rows: pa.Table, files: pa.ChunkedArray, key_file: str | None) -> pa.Table:
+    """Turn back the pseudonyms among the ids. `files` says where each row is from."""
+    for name in {"user_id", "message_id"} & set(rows.column_names):
+        hidden = pc.match_substring_regex(rows[name], _PSEUDONYM).fill_null(False).combine_chunks()
+        if hidden.true_count:
+            found = zip(
+                rows[name].filter(hidden).to_pylist(), files.filter(hidden).to_pylist(), strict=True
+            )
+            real = pa.array(_revealed(list(found), key_path(key_file)), pa.string())
+            rows = with_column(
+                rows, name, pc.replace_with_mask(rows[name].combine_chunks(), hidden, real)
+            )
     return rows
+
+
+def _revealed(found: list[tuple[str, str]], path: Path) -> list[str | None]:
+    fix = f"name the key that made the page {_HOW_TO_NAME}"
+    if not path.exists():
+        raise InputError(f"{found[0][1]} holds pseudonyms, and there is no key at {path}: {fix}")
+    pseudonyms = Pseudonyms.load(path)
+    real = [pseudonyms.reveal(hidden) for hidden, _ in found]
+    if None in real:
+        hidden, file = found[real.index(None)]
+        raise InputError(
+            f"{file} has pseudonyms that were edited or made under another key than {path}, "
+            f"such as {short_name(hidden)}: {fix}"
+        )
+    return real

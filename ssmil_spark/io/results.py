@@ -1,119 +1,100 @@
 """Writing a table as CSV or .xlsx for people, or as Parquet for programs."""
 
-import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
+from pathlib import PurePosixPath
+from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.types import (
-    ArrayType,
-    BooleanType,
-    DataType,
-    NumericType,
-    StringType,
-    StructType,
-    TimestampNTZType,
-    TimestampType,
-    UserDefinedType,
-)
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io import workbook
-from ssmil_spark.io.cells import as_sheet_text
-from ssmil_spark.io.columns import quoted
-from ssmil_spark.io.storage import check_output, staged_output, write_bytes, write_chunks
-
-_ROWS_PER_CHUNK = 5_000
-
-
-def check_table_output(
-    spark: SparkSession, path: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = ()
-) -> None:
-    """Refuse, before any work, what `write_table` would refuse after it."""
-    _format(path)
-    check_output(spark, path, overwrite=overwrite, inputs=inputs)
+from ssmil_spark.io.cells import as_sheet_text, as_text
+from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.formats import workbook
+from ssmil_spark.io.formats.parquet import for_spark
+from ssmil_spark.io.locations import Location, explained
+from ssmil_spark.users.blocks import column
+from ssmil_spark.users.vectors import is_number_array, is_vector
 
 
-def write_table(
-    frame: DataFrame,
-    path: str | Path,
-    *,
-    overwrite: bool,
-    inputs: Iterable[str | Path] = (),
-    order_by: Sequence[str | Column] = (),
-) -> None:
-    """Write `frame`, sorted by `order_by`, in the format that the path's ending names."""
-    spark, ending = frame.sparkSession, _format(path)
-    if order_by:
-        frame = frame.orderBy(*order_by)
-    with staged_output(spark, path, overwrite=overwrite, inputs=inputs) as staged:
-        if ending == ".parquet":
-            frame.write.parquet(staged)
-        elif ending == ".csv":
-            write_chunks(spark, staged, _csv_chunks(_for_people(frame, ending)))
-        else:
-            write_bytes(spark, staged, _xlsx_bytes(_for_people(frame, ending)))
-
-
-def _format(path: str | Path) -> str:
-    ending = Path(path).suffix.lower()
+def table_format(path: object) -> str:
+    ending = PurePosixPath(str(path)).suffix.lower()
     if ending not in (".csv", ".xlsx", ".parquet"):
         raise InputError(f"cannot tell the format of {path}: end it in .csv, .xlsx or .parquet")
     return ending
 
 
-def _for_people(frame: DataFrame, ending: str) -> DataFrame:
-    """One number or one string in each cell."""
-    cells = []
-    for field in frame.schema:
-        cell, kind = F.col(quoted(field.name)), field.dataType
-        if isinstance(kind, TimestampType | TimestampNTZType):
-            cell = F.date_format(cell, "yyyy-MM-dd HH:mm:ss")
-        elif isinstance(kind, StringType | ArrayType | UserDefinedType):
-            cell = _as_text(cell, kind)
-            if ending == ".csv":
-                cell = as_sheet_text(cell)
-            elif field.name.endswith("_id"):  # the reader would drop an id's own apostrophe
-                cell = F.when(cell.startswith("'"), as_sheet_text(cell)).otherwise(cell)
-        elif not isinstance(kind, NumericType | BooleanType):
-            cell = cell.cast("string")
-        cells.append(cell.alias(field.name))
-    return frame.select(cells)
-
-
-def _as_text(cell: Column, kind: DataType) -> Column:
-    if isinstance(kind, UserDefinedType):
+def write_tables(path: Location, tables: Iterable[pa.Table], schema: pa.Schema, zone: Zone) -> None:
+    """Write these columns of the tables, end to end, in the format that the path's ending names."""
+    ending = table_format(path)
+    if ending == ".parquet":
+        write_parquet(path, tables, schema)
+        return
+    if any(is_vector(field.type) for field in schema):
         raise InputError("feature vectors do not fit in a sheet: end the output in .parquet")
-    if not isinstance(kind, ArrayType):
-        return cell
-    item = kind.elementType
-    if isinstance(item, NumericType):
-        return F.to_json(cell)
-    if isinstance(item, StructType) and item.names == ["keyword", "contribution"]:
-        cell = F.transform(cell, lambda k: F.format_string("%s (%+.2f)", k.keyword, k.contribution))
-    return F.array_join(cell.cast("array<string>"), "; ", null_replacement="")
+    rows = (row for table in tables for row in _rows_for_people(table, schema.names, ending, zone))
+    if ending == ".xlsx":
+        path.write_bytes(workbook.workbook_bytes(schema.names, _within_a_sheet(rows)))
+        return
+    # Without a BOM, Excel assumes a local code page.
+    with explained(path), io.TextIOWrapper(path.create(), "utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(schema.names)
+        writer.writerows(rows)
 
 
-def _csv_chunks(frame: DataFrame) -> Iterator[bytes]:
-    yield codecs.BOM_UTF8  # without it Excel assumes a local code page
-    rows = frame.toLocalIterator(prefetchPartitions=True)
-    batch: Sequence[Sequence[object]] = [frame.columns]
-    while batch:
-        text = io.StringIO()
-        csv.writer(text).writerows(batch)
-        yield text.getvalue().encode()
-        batch = list(islice(rows, _ROWS_PER_CHUNK))
+def write_parquet(folder: Location, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
+    with (
+        explained(folder),
+        (folder / "part-00000.parquet").create() as file,
+        pq.ParquetWriter(file, for_spark(schema)) as writer,
+    ):
+        for table in tables:
+            writer.write_table(table.select(schema.names).cast(schema))
 
 
-def _xlsx_bytes(frame: DataFrame) -> bytes:
-    rows = list(islice(frame.toLocalIterator(), workbook.MAX_ROWS + 1))
-    if len(rows) > workbook.MAX_ROWS:
+def _rows_for_people(
+    table: pa.Table, names: list[str], ending: str, zone: Zone
+) -> Iterator[tuple[Any, ...]]:
+    """One number or one string in each cell."""
+    columns = []
+    for name in names:
+        cells = column(table, name)
+        if pa.types.is_timestamp(cells.type):
+            seconds = pc.floor_temporal(zone.clock_times(cells), unit="second")
+            cells = seconds.cast(pa.timestamp("s")).cast(pa.string())
+        elif pa.types.is_string(cells.type) or pa.types.is_list(cells.type):
+            cells = _joined(cells) if pa.types.is_list(cells.type) else cells
+            if ending == ".csv":
+                cells = as_sheet_text(cells)
+            elif name.endswith("_id"):  # the reader would drop an id's own apostrophe
+                cells = pc.if_else(pc.starts_with(cells, "'"), as_sheet_text(cells), cells)
+        columns.append(cells.to_pylist())
+    return zip(*columns, strict=True)
+
+
+def _joined(lists: pa.Array) -> pa.Array:
+    if is_number_array(lists.type):
+        return pc.replace_substring(as_text(lists), " ", "")
+    items = lists.values
+    if pa.types.is_struct(items.type):
+        keywords, contributions = items.flatten()
+        signed = pa.array(
+            [f"({value:+.2f})" for value in contributions.to_numpy().tolist()], pa.string()
+        )
+        items = pc.binary_join_element_wise(keywords, signed, " ")
+    joined = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items.fill_null("")), "; ")
+    return pc.if_else(lists.is_valid(), joined, None)
+
+
+def _within_a_sheet(rows: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    if len(first := list(islice(rows, workbook.MAX_ROWS + 1))) > workbook.MAX_ROWS:
         raise InputError(
             f"the result has more than the {workbook.MAX_ROWS:,} rows that a sheet holds: "
             "end the output in .csv or .parquet"
         )
-    return workbook.workbook_bytes(frame.columns, rows)
+    return first

@@ -1,46 +1,43 @@
 """A table of when users were vaccinated, for the cohort step."""
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+import pyarrow as pa
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io import checks
-from ssmil_spark.io.cells import id_of
-from ssmil_spark.io.columns import FILE, UNREADABLE, Request
-from ssmil_spark.io.dates import DateColumn, stored_dates
+from ssmil_spark.io.cells import id_text
+from ssmil_spark.io.dates import Zone, in_date_order, read_dates, settle_date_order
 from ssmil_spark.io.files import list_files
-from ssmil_spark.io.tables import damage_explained, open_tables, stack
+from ssmil_spark.io.formats.fields import Fields
+from ssmil_spark.io.locations import Locate
+from ssmil_spark.io.splits import records_of
+from ssmil_spark.io.tally import Ledger, Tally, check_not_rounded, count_rounded
+from ssmil_spark.users.grouping import stacked
 
 _DATE_NAMES = ["vaccinated_at", "vaccination_date", "vaccinated_on", "date", "created_at"]
 
 
 def read_vaccinations(
-    spark: SparkSession, path: str, *, user_col: str | None = None, date_order: str | None = None
-) -> tuple[DataFrame, list[str]]:
-    """One row of user_id and created_at per dose, and notes on the rows that gave none."""
-    users, notes = [*([user_col] if user_col else []), "user_id"], list[str]()
-    request = Request(
+    locate: Locate,
+    path: str,
+    ledger: Ledger,
+    user_col: str | None,
+    date_order: str | None,
+    zone: Zone,
+) -> pa.Table:
+    """One row of user_id and created_at per dose."""
+    users, tally, tables = [*filter(None, [user_col]), "user_id"], Tally(), []
+    fields = Fields(
         list(dict.fromkeys([*users, *_DATE_NAMES])),
         {"add the users' ids": users, "add the dates under that name": _DATE_NAMES},
     )
-    frames = []
-    for table in open_tables(spark, list_files(spark, path, notes), request):
-        user = id_of(table, table.first_shown(users))
-        dates = stored_dates(table, table.first_shown(_DATE_NAMES))
-        frames.append(table.select({"user_id": user, **dates}, FILE, UNREADABLE))
-    rows = stack(frames)
-    readable = (F.col(UNREADABLE) == 0) & F.col("user_id").isNotNull()
-    times = DateColumn(rows, date_order)
-    rows = times.parse(rows)
-    counters = {"unusable": ~readable, **checks.rounded_counter("user_id", readable)}
-    with damage_explained(path):
-        tally = checks.Tally(rows, counters | times.counters(readable))
-    checks.check_not_rounded(tally, "user_id")
-    if tally["unusable"]:
-        notes.append(f"rows of {path} that are unreadable or have no user: {tally['unusable']:,}")
-    doses = times.settle(rows, tally, notes, needed=True).where(
-        readable & F.isnotnull("created_at")
-    )
-    if doses.isEmpty():
+    for records in records_of(list_files(locate, path, ledger.notes), fields):
+        ids, file = id_text(records.shown(users)[0], records.is_sheet), records.file
+        tally.add(file, "unusable", len(records.unreadable) + ids.null_count)
+        count_rounded("user_id", ids, tally, file)
+        dates = read_dates(records.shown(_DATE_NAMES)[0].filter(ids.is_valid()), zone, tally, file)
+        tables.append(pa.table({"user_id": ids.drop_null(), **dates}))
+    check_not_rounded(tally, "user_id")
+    ledger.note(f"rows of {path} that are unreadable or have no user", tally["unusable"])
+    order = settle_date_order(date_order, tally, ledger, needed=True)
+    if not tables or not (doses := in_date_order(stacked(tables), order).drop_null()):
         raise InputError(f"{path} has no row with a user and a date such as 2024-10-07: add some")
-    return doses.select("user_id", "created_at"), notes
+    return doses

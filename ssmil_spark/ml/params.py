@@ -1,79 +1,25 @@
-"""The parameters of the estimators, declared once for Spark ML, the flags and config files."""
+"""Spark ML parameters, made from the options that the commands use too."""
 
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param import Param, Params
 
-from ssmil_spark.errors import InputError
-from ssmil_spark.solver.settings import Settings
+from ssmil_spark.io.posts import COLUMN_OPTIONS
+from ssmil_spark.ml.frame import Names
+from ssmil_spark.model.options import Option, TrainingOptions
 
-
-@dataclass(frozen=True)
-class Option:
-    name: str  # as flags and config files spell it
-    kind: Any
-    doc: str
-    default: Any = None
-
-    @property
-    def param(self) -> str:
-        """As Spark ML spells it."""
-        return re.sub(r"_(\w)", lambda letter: letter[1].upper(), self.name)
-
-
-_CONVERTERS: dict[Any, Callable[[Any], Any]] = {
-    str: TypeConverters.toString,
-    int: TypeConverters.toInt,
-    float: TypeConverters.toFloat,
-    bool: TypeConverters.toBoolean,
-    list[float]: TypeConverters.toListFloat,
-    list[str]: TypeConverters.toListString,
+_COLUMNS = {
+    name: Option(option, str, f"the column to read as {name}", name)
+    for option, name in COLUMN_OPTIONS.items()
 }
-_DEFAULTS = {field.name: field.default for field in fields(Settings)}
 
-USER_COL = Option("user_col", str, "the user's id", "user_id")
-TEXT_COL = Option("text_col", str, "the message's text", "text")
-LABEL_COL = Option("label_col", str, "the user's label; empty means unlabelled", "label")
-FEATURES_COL = Option("features_col", str, "the message's vector or array", "features")
-COLUMNS = (
-    USER_COL,
-    TEXT_COL,
-    FEATURES_COL,
-    Option("id_col", str, "the message's id, shown with the evidence", "message_id"),
-    Option("time_col", str, "the message's time, shown with the evidence", "created_at"),
-)
-SOLVING = tuple(
-    Option(name, kind, doc, _DEFAULTS[name])
-    for name, kind, doc in (
-        ("solver", str, "sssm (softmax over a user's messages) or nssm (maximum)"),
-        ("l1", float, "λ, the L1 penalty; giving it turns the search off"),
-        ("l2", float, "λ₂, the L2 penalty"),
-        ("nu", float, "ν, the weight of an unlabelled user"),
-        ("a", float, "A, the sharpness of the softmax over messages"),
-        ("b", float, "B, the sharpness of the unlabelled users' loss"),
-        ("weighting", str, "counts (as they come), presence, tfidf or pivoted"),
-        ("standardization", bool, "penalise each column in units of its standard deviation"),
-        ("size_term", bool, "learn a weight on the logarithm of a user's number of messages"),
-        ("l1_grid", list[float], "search among these values of λ only"),
-        ("search_messages", int, "search on a sample of users with about this many messages"),
-        ("seed", int, "the seed of the search's folds"),
-        ("as_printed", bool, "run the paper's Algorithm 1 or 2 from zero"),
-        ("rho_schedule", str, "ρ as printed: constant, adaptive or increasing"),
-        ("tol", float, "stop at this residual"),
-        ("max_iter", int, "stop after this many iterations"),
-    )
-)
-VOCABULARY = (
-    Option("keywords", list[str], "count these words and phrases instead of learning a vocabulary"),
-    Option("vocab_size", int, "the most terms that a learned vocabulary holds", 100_000),
-    Option("min_users", int, "learn only terms that this many users wrote", 2),
-    Option("word_pairs", bool, "learn pairs of words too", True),
-    Option("num_workers", int, "the number of tasks; by default, as many as the data is worth"),
-)
-ENCODER = Option("encoder", str, "a sentence encoder: a hub name or a folder")
+
+def column_options(*names: str) -> tuple[Option, ...]:
+    return tuple(_COLUMNS[name] for name in names)
+
+
+MESSAGE_COLUMNS = column_options("user_id", "text", "features", "message_id", "created_at")
 
 
 class Configurable(Params):
@@ -87,7 +33,7 @@ class Configurable(Params):
         for option in cls._options:
             name = option.param
             title = name[0].upper() + name[1:]
-            setattr(cls, name, Param(Params._dummy(), name, option.doc, _CONVERTERS[option.kind]))
+            setattr(cls, name, Param(Params._dummy(), name, option.doc, option.converted))
             setattr(cls, f"get{title}", lambda self, name=name: self.value(name))
             setattr(cls, f"set{title}", lambda self, to, name=name: self.setParams(**{name: to}))
 
@@ -104,12 +50,17 @@ class Configurable(Params):
                 raise TypeError(f"{type(self).__name__} has no parameter {name!r}; it has {known}")
             if value is None:
                 self.clear(self.getParam(name))
-                continue
-            try:
-                self._set(**{name: value})
-            except TypeError as error:
-                raise InputError(str(error)) from None
+            else:
+                self.set(self.getParam(name), value)
         return self
 
     def value(self, name: str) -> Any:
         return self.getOrDefault(name) if self.isDefined(name) else None
+
+    def _names(self, *names: str) -> Names:
+        return {name: self.value(_COLUMNS[name].param) for name in names}
+
+    def _training_options(self) -> TrainingOptions:
+        return TrainingOptions.of(
+            {option.name: self.value(option.param) for option in self._options}
+        )

@@ -1,1 +1,1 @@
-"""The maths: NumPy and SciPy only."""
+"""The sSSM and nSSM solvers: the driver's half, and the shard that answers a pass."""

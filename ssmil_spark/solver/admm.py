@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmil_spark.solver.arrays import Floats
+from ssmil_spark.core.arrays import Floats
 
 SCHEDULES = ("constant", "adaptive", "increasing")
 

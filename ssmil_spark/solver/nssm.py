@@ -1,17 +1,20 @@
 """The driver's half of Algorithm 1: the β-step, the residuals, and the rounds around them."""
 
 import math
-from dataclasses import asdict
+from collections.abc import Iterator
 
 import numpy as np
 
+from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.solver import admm
-from ssmil_spark.solver.arrays import Floats, Ints
 from ssmil_spark.solver.least_squares import LeastSquaresStep
-from ssmil_spark.solver.losses import Loss, Penalty
+from ssmil_spark.solver.nssm_requests import BeginRound, SplitStep
+from ssmil_spark.solver.shard import Shard, SparseTheta
 from ssmil_spark.solver.sssm import SmoothSolver
+from ssmil_spark.solver.sssm_requests import Evaluate
 from ssmil_spark.solver.trace import Trace
-from ssmil_spark.solver.workers import Workers, sparse_form, total
+from ssmil_spark.solver.workers import Workers, total
 
 # A and B of the sSSM fits that lead up to the maximum.
 _SHARPNESS = (30.0, 100.0)
@@ -22,7 +25,7 @@ _LOOSE, _TIGHT, _NO_GAIN = 10, 0.5, 0.05
 
 class ExactMaxSolver:
     def __init__(
-        self, workers: Workers, nu: float, penalty: Penalty, nonzeros: Ints, trace: Trace
+        self, workers: Workers[Shard], nu: float, penalty: Penalty, nonzeros: Ints, trace: Trace
     ) -> None:
         self._workers, self._nu, self._penalty, self._trace = workers, nu, penalty, trace
         self._nonzeros = nonzeros
@@ -41,7 +44,7 @@ class ExactMaxSolver:
         objective = self._objective(theta)
         enough = _TIGHT * tolerance * math.sqrt(max(objective, 1.0))
         while True:
-            candidate, converged = self._iterate(
+            candidate, converged = self._round(
                 theta, lambda *_: _RHO, enough, limit, warm_a=_SHARPNESS[-1]
             )
             gain = objective - self._objective(candidate)
@@ -56,56 +59,74 @@ class ExactMaxSolver:
         """Algorithm 1 from zero: the same loop with nothing held."""
         next_rho = admm.schedule(schedule, max_iterations)
         start = np.zeros(len(self._penalty.l1))
-        return self._iterate(start, next_rho, tolerance, max_iterations, warm_a=0.0)
+        return self._round(start, next_rho, tolerance, max_iterations, warm_a=None)
 
-    def _iterate(
-        self, start: Floats, next_rho: admm.Schedule, enough: float, limit: int, warm_a: float
+    def _round(
+        self,
+        theta: Floats,
+        next_rho: admm.Schedule,
+        enough: float,
+        limit: int,
+        warm_a: float | None,
     ) -> tuple[Floats, bool]:
-        rho, theta, converged, lost = next_rho(None, 0.0, 0.0), start.copy(), False, True
-        while not converged and self._trace.iterations < limit:
-            if lost:
-                step, gap, v2 = self._begin(theta, rho, warm_a)
-                values = theta[step.columns]
-            theta[step.columns] = values = step(values, -(gap + v2), rho)
+        """Iterate until r and s are `enough`. After the loss of a worker, begin again from θ."""
+        theta, rho = theta.copy(), next_rho(None, 0.0, 0.0)
+        while self._trace.iterations < limit:
+            for primal, dual, used in self._iterations(theta, rho, next_rho, warm_a):
+                self._trace.record(None, primal, dual, used)
+                if (converged := max(primal, dual) <= enough) or self._trace.iterations >= limit:
+                    return theta, converged
+                rho = next_rho(used, primal, dual)
+        return theta, False
+
+    def _iterations(
+        self, theta: Floats, rho: float, next_rho: admm.Schedule, warm_a: float | None
+    ) -> Iterator[tuple[float, float, float]]:
+        """Algorithm 1, which moves `theta` in place. Gives r, s and ρ, until a worker is lost."""
+        beta_step, gap, v2 = self._begin(theta, rho, warm_a)
+        columns = beta_step.columns
+        while True:
+            # On the driver: the β-step, from Xᵀ(S − Xθ) and Xᵀv₂.
+            theta[columns] = values = beta_step(theta[columns], -(gap + v2), rho)
+
+            # On the workers: the ε-step, the S-step and the dual updates.
             self._trace.passes += 1
-            request = {"values": values, "columns": step.columns, "nu": self._nu, "rho": rho}
-            reply = total(self._workers.ask("split_step", **request))
-            if lost := bool(reply["lost"]):
-                continue
-            primal, tied_move = math.sqrt(reply["primal_squared"]), reply["tied_move_squared"]
-            # The paper's s depends on the columns' units; the default form's does not.
-            move = step.in_unit_columns(reply["move"]) if warm_a else reply["move"][:-1]
-            dual = rho * math.sqrt(tied_move + move @ move)
-            self._trace.record(None, primal, dual, rho)
-            converged = max(primal, dual) <= enough
-            previous_rho, rho = rho, next_rho(rho, primal, dual)
-            gap = reply["gap"]
-            v2 = (v2 + gap) * (previous_rho / rho)
-        return theta, converged
+            replies = self._workers.ask(SplitStep(values, columns, self._nu, rho))
+            if len(answers := [reply for reply in replies if reply is not None]) < len(replies):
+                return
+            found = total(answers)
+
+            # The residuals. The paper's s depends on the columns' units; the default form's not.
+            move = beta_step.in_unit_columns(found.move) if warm_a else found.move[:-1]
+            primal = math.sqrt(found.primal_squared)
+            dual = rho * math.sqrt(found.tied_move_squared + move @ move)
+            yield primal, dual, rho
+
+            # Xᵀv₂ follows the workers' dual update, and is rescaled with ρ as theirs is.
+            previous, rho = rho, next_rho(rho, primal, dual)
+            gap, v2 = found.gap, (v2 + found.gap) * (previous / rho)
 
     def _begin(
-        self, theta: Floats, rho: float, warm_a: float
+        self, theta: Floats, rho: float, warm_a: float | None
     ) -> tuple[LeastSquaresStep, Floats, Floats]:
         """Start a round: its β-step, with Xᵀ(S − Xθ) and Xᵀv₂ over that step's columns."""
         self._trace.passes += 1
-        request = {"nu": self._nu, "rho": rho, "warm_a": warm_a, **sparse_form(theta)}
-        pulls = total(self._workers.ask("begin_round", **request))
+        pulls = total(self._workers.ask(BeginRound(SparseTheta.of(theta), self._nu, rho, warm_a)))
         # A held round frees the columns in use, and those that the duals nearly pull in.
-        wanted = (theta != 0) | (rho * np.abs(pulls["v2"]) >= 0.7 * self._penalty.l1) | (not warm_a)
+        wanted = (theta != 0) | (rho * np.abs(pulls.v2) >= 0.7 * self._penalty.l1) | (not warm_a)
         columns = np.flatnonzero(wanted)
         if self._step is None or not np.isin(columns, self._step.columns).all():
             self._trace.passes += 1
             self._step = LeastSquaresStep(
                 self._workers, self._nu, columns, self._nonzeros, self._penalty
             )
-        return self._step, pulls["gap"][self._step.columns], pulls["v2"][self._step.columns]
+        return self._step, pulls.gap[self._step.columns], pulls.v2[self._step.columns]
 
     def _objective(self, theta: Floats) -> float:
         self._trace.passes += 1
         return objective(self._workers, Loss(math.inf, math.inf, self._nu), self._penalty, theta)
 
 
-def objective(workers: Workers, loss: Loss, penalty: Penalty, theta: Floats) -> float:
-    request = {"curvature": False, "full_reply": True, **sparse_form(theta), **asdict(loss)}
-    replies = workers.ask("evaluate", **request)
-    return float(total(replies)["loss"]) + penalty.value(theta)
+def objective(workers: Workers[Shard], loss: Loss, penalty: Penalty, theta: Floats) -> float:
+    loss_value = total(workers.ask(Evaluate(loss, SparseTheta.of(theta)))).loss
+    return float(loss_value) + penalty.value(theta)

@@ -1,11 +1,89 @@
-"""One worker's users, and the requests that it answers about them."""
+"""One worker's users: as they were given, and in the form that a fit works on.
 
-from ssmil_spark.solver.exact_passes import ExactPasses
-from ssmil_spark.solver.smooth_passes import SmoothPasses
+Every reply about them is a sum over users, of a size that does not depend on their number.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.bags import Bags
+from ssmil_spark.core.features import Features, Keep, in_memory
+from ssmil_spark.core.losses import Terms, pool, unlabelled_terms
+from ssmil_spark.solver.splitting import Splitting
 
 
-class Shard(SmoothPasses, ExactPasses):
-    """Every reply is a sum over users, of a size that does not depend on their number.
+@dataclass(frozen=True)
+class SparseTheta:
+    """θ by its non-zeros, which is how a request carries it."""
 
-    A request names its θ by `values` at `columns`; no `columns` stands for all of them.
-    """
+    values: Floats
+    columns: Ints
+    width: int
+
+    @classmethod
+    def of(cls, theta: Floats) -> "SparseTheta":
+        used = np.flatnonzero(theta)
+        return cls(theta[used], used, len(theta))
+
+    def dense(self) -> Floats:
+        theta = np.zeros(self.width)
+        theta[self.columns] = self.values
+        return theta
+
+
+class Block:
+    """Bags in their working form, with what one request leaves for the next."""
+
+    def __init__(self, bags: Bags, keep: Keep) -> None:
+        self.bags, self._keep = replace(bags, features=bags.features.kept(keep)), keep
+        self.folds: Ints | None = None
+        self.pseudo_labelled: Block | None = None
+        self.splitting: Splitting | None = None
+        self._narrowed: tuple[Ints, Features] | None = None
+
+    def over(self, columns: Ints | None) -> Features:
+        """The features of a working set, which ends with the intercept. Passes repeat a set, so
+        the latest is kept, and they cost in proportion to its non-zeros."""
+        features = self.bags.features
+        if columns is None or len(columns) > features.width:
+            return features
+        if self._narrowed is None or not np.array_equal(columns, self._narrowed[0]):
+            self._narrowed = None  # to free its memory first
+            self._narrowed = columns, features.narrowed(columns[:-1]).kept(self._keep)
+        return self._narrowed[1]
+
+    def user_scores(self, theta: Floats, a: float) -> Floats:
+        return pool(self.bags.features.scores(theta), self.bags.users, a)[0]
+
+
+class Shard:
+    def __init__(
+        self, bags: Iterable[Bags], widths: dict[str, int], keep: Keep = in_memory
+    ) -> None:
+        self.keep = keep
+        self.fold_rule: tuple[int, Ints] | None = None  # a seed, and the fold of each draw
+        self.hold(bags, widths)
+
+    def hold(self, bags: Iterable[Bags], widths: dict[str, int]) -> None:
+        """`widths` has the number of columns in each group of features."""
+        self.widths = widths
+        self.blocks = [Block(kind, self.keep) for block in bags for kind in block.by_labelling()]
+        self.given = [block.bags for block in self.blocks]
+
+    def weighted_blocks(self, nu: float) -> Iterator[tuple[Block, float]]:
+        for block in self.blocks:
+            if block.bags.labelled or nu > 0:
+                yield block, 1.0 if block.bags.labelled else nu
+
+    def folds_of(self, block: Block) -> Ints:
+        if block.folds is None:
+            assert self.fold_rule is not None
+            seed, fold_of_draw = self.fold_rule
+            block.folds = fold_of_draw[block.bags.labels, block.bags.draws(seed)]
+        return block.folds
+
+    def unlabelled_terms(self, pooled: Floats, b: float) -> Terms:
+        return unlabelled_terms(pooled, b)

@@ -1,15 +1,34 @@
 """The workers' half of Algorithm 1: the ε-step, the S-step and the dual updates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
-from ssmil_spark.solver.arrays import Floats, Ints, Runs
-from ssmil_spark.solver.bags import POSITIVE, Bags
-from ssmil_spark.solver.features import Features
-from ssmil_spark.solver.losses import pool
-from ssmil_spark.solver.workers import Message
+from ssmil_spark.core.arrays import Floats, Ints, Runs
+from ssmil_spark.core.bags import POSITIVE, Bags
+from ssmil_spark.core.features import Features
+from ssmil_spark.core.losses import pool
 
 _NEWTON_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Pulls:
+    """What the first β-step of a round needs."""
+
+    gap: Floats  # Xᵀ(S − Xθ)
+    v2: Floats  # Xᵀv₂
+
+
+@dataclass
+class Residuals:
+    """What an iteration leaves, summed over users."""
+
+    gap: Floats  # Xᵀ(S − Xθ)
+    move: Floats  # Xᵀ times the change in S
+    primal_squared: float = 0.0
+    tied_move_squared: float = 0.0  # of the change in max S
 
 
 def epsilon_step(centre: Floats, upward: Floats, strength: float) -> Floats:
@@ -35,7 +54,7 @@ def clip_level(phi: Floats, t: Floats, users: Runs) -> Floats:
     """
     level = (t + users.max(phi)) / 2
     rows = np.flatnonzero(phi > users.spread(level))
-    values, owners = phi[rows], np.searchsorted(users.starts, rows, side="right") - 1
+    values, owners = phi[rows], users.owners(rows)
     while True:
         counts = np.bincount(owners, minlength=len(t))
         mean = (t + np.bincount(owners, values, len(t))) / (1 + counts)
@@ -89,13 +108,12 @@ class Splitting:
         self._v2[tops] = self._v1[self._upward > 0]
         self._tied = np.where(self._upward, scores[self._held_tops], users.max(self._s))
 
-    def add_pulls(self, sums: Message, theta: Floats) -> None:
-        """What the first β-step needs."""
+    def add_pulls(self, sums: Pulls, theta: Floats) -> None:
         features = self._bags.features
-        features.add_totals(sums["gap"], self._s - features.scores(theta))
-        features.add_totals(sums["v2"], self._v2)
+        features.add_totals(sums.gap, self._s - features.scores(theta))
+        features.add_totals(sums.v2, self._v2)
 
-    def step(self, sums: Message, features: Features, theta: Floats, rho: float) -> None:
+    def step(self, sums: Residuals, features: Features, theta: Floats, rho: float) -> None:
         """One iteration, given its new β over the round's columns, and their `features`."""
         users = self._bags.users
         if rho != self._rho:
@@ -115,10 +133,10 @@ class Splitting:
         self._v1 += user_gap
         self._v2 += gap
         move, self._s, self._tied = s - self._s, s, tied
-        features.add_totals(sums["gap"], gap)
-        features.add_totals(sums["move"], move)
-        sums["primal_squared"] += user_gap @ user_gap + gap @ gap
-        sums["tied_move_squared"] += tied_move @ tied_move
+        features.add_totals(sums.gap, gap)
+        features.add_totals(sums.move, move)
+        sums.primal_squared += float(user_gap @ user_gap + gap @ gap)
+        sums.tied_move_squared += float(tied_move @ tied_move)
 
     def _sides(self, scores: Floats) -> Floats:
         upward = self._bags.labels == POSITIVE if self._bags.labelled else scores > 0

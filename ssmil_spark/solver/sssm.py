@@ -1,15 +1,17 @@
 """The sSSM solver: a quasi-Newton model on the driver, minimised by ADMM, then a line search."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
+from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.solver import admm
-from ssmil_spark.solver.arrays import Floats, Ints
-from ssmil_spark.solver.lbfgs import Curvature
-from ssmil_spark.solver.losses import Loss, Penalty
-from ssmil_spark.solver.metric import Metric
+from ssmil_spark.solver.preconditioner import Preconditioner
+from ssmil_spark.solver.quasi_newton import QuasiNewton
+from ssmil_spark.solver.shard import Shard, SparseTheta
+from ssmil_spark.solver.sssm_requests import Evaluate, Evaluation
 from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import Workers, total
 
@@ -33,35 +35,33 @@ class _Point:
     def objective(self, penalty: Penalty) -> float:
         return self.loss + penalty.value(self.theta)
 
-    def metric(self, penalty: Penalty) -> Metric:
-        return Metric.from_moments(self.moments[0], self.moments[1], penalty.l2)
+    def preconditioner(self, penalty: Penalty) -> Preconditioner:
+        return Preconditioner.from_moments(self.moments[0], self.moments[1], penalty.l2)
 
-    def violations(self, penalty: Penalty, metric: Metric) -> Floats:
-        """The shortest subgradient of the objective, in the metric's coordinates."""
-        slope = metric.gradient_in(self.gradient + penalty.smooth_gradient(self.theta))
+    def violations(self, penalty: Penalty, preconditioner: Preconditioner) -> Floats:
+        """The shortest subgradient of the objective, in the preconditioner's coordinates."""
+        slope = preconditioner.gradient_in(self.gradient + penalty.smooth_gradient(self.theta))
         if not penalty.l1.any():
             return slope
-        l1, signs = penalty.l1 / metric.roots, np.sign(self.theta)
+        l1, signs = penalty.l1 / preconditioner.roots, np.sign(self.theta)
         return np.where(signs == 0, admm.soft_threshold(slope, l1), slope + signs * l1)
 
 
 class SmoothSolver:
     """Minimises one loss. It keeps its place and its model from one penalty to the next."""
 
-    def __init__(self, workers: Workers, loss: Loss, start: Floats, trace: Trace) -> None:
+    def __init__(self, workers: Workers[Shard], loss: Loss, start: Floats, trace: Trace) -> None:
         self._workers, self._loss, self._trace = workers, loss, trace
         self._width = len(start)
         self._columns: Ints | None = None
-        self._curvature = Curvature()
+        self._model = QuasiNewton()
         self._point = self._evaluate(start, None)
 
     @property
     def theta(self) -> Floats:
         if self._columns is None:
             return self._point.theta
-        theta = np.zeros(self._width)
-        theta[self._columns] = self._point.theta
-        return theta
+        return SparseTheta(self._point.theta, self._columns, self._width).dense()
 
     @property
     def loss(self) -> float:
@@ -76,7 +76,7 @@ class SmoothSolver:
         while True:
             self._widen()
             here = self._point
-            violations = here.violations(penalty, here.metric(penalty))
+            violations = here.violations(penalty, here.preconditioner(penalty))
             residual = _residual(violations, here.objective(penalty))
             if residual <= tolerance or self._trace.iterations >= limit:
                 return residual <= tolerance
@@ -87,33 +87,39 @@ class SmoothSolver:
                 return False
 
     def _descend(self, penalty: Penalty, tolerance: float, limit: int) -> bool:
-        objective, metric = self._point.objective(penalty), self._point.metric(penalty)
+        objective, preconditioner = (
+            self._point.objective(penalty),
+            self._point.preconditioner(penalty),
+        )
         refreshed_at, age, restarted = math.inf, 0, False
         while (
-            residual := _residual(self._point.violations(penalty, metric), objective)
+            residual := _residual(self._point.violations(penalty, preconditioner), objective)
         ) > tolerance:
             if self._trace.iterations >= limit:
                 return False
             refresh = refreshed_at - objective > _REFRESH_SHARE * objective or age == _REFRESH_AGE
             refreshed_at, age = (objective, 0) if refresh else (refreshed_at, age + 1)
-            if (lowered := self._step(penalty, metric, objective, refresh)) is not None:
-                objective, metric = lowered, self._point.metric(penalty) if refresh else metric
+            if (lowered := self._step(penalty, preconditioner, objective, refresh)) is not None:
+                objective, preconditioner = (
+                    lowered,
+                    self._point.preconditioner(penalty) if refresh else preconditioner,
+                )
                 self._trace.record(objective, residual)
             elif restarted:
                 return False
             else:
-                self._curvature, self._point = Curvature(), self._evaluate(self._point.theta, None)
-                metric, refreshed_at = self._point.metric(penalty), math.inf
+                self._model, self._point = QuasiNewton(), self._evaluate(self._point.theta, None)
+                preconditioner, refreshed_at = self._point.preconditioner(penalty), math.inf
             restarted = lowered is None
         return True
 
     def _step(
-        self, penalty: Penalty, metric: Metric, objective: float, refresh: bool
+        self, penalty: Penalty, preconditioner: Preconditioner, objective: float, refresh: bool
     ) -> float | None:
         """Move toward the model's minimum, and give the new objective if it is lower."""
         here, length = self._point, 1.0
         gradient = here.gradient + penalty.smooth_gradient(here.theta)
-        target = self._curvature.propose(here.theta, gradient, penalty, metric)
+        target = self._model.propose(here.theta, gradient, penalty, preconditioner)
         direction = target - here.theta
         promised = gradient @ direction + penalty.l1 @ (np.abs(target) - np.abs(here.theta))
         for _ in range(_BACKTRACKS if promised < 0 else 0):
@@ -121,7 +127,7 @@ class SmoothSolver:
             change = (lowered := there.objective(penalty)) - objective
             if change <= 1e-4 * length * promised and change < 0:
                 pair = there.theta - here.theta, there.gradient - here.gradient
-                self._curvature.add(*pair, -promised * length**2, metric)
+                self._model.add(*pair, -promised * length**2, preconditioner)
                 self._point = there
                 return lowered
             # The minimum of the parabola through what is known, within reason.
@@ -130,24 +136,23 @@ class SmoothSolver:
             target = here.theta + length * direction
         return None
 
-    def _evaluate(self, theta: Floats, moments: Floats | None, full_reply: bool = False) -> _Point:
+    def _evaluate(self, theta: Floats, moments: Floats | None) -> _Point:
         """One pass. With no `moments` to carry over, it measures them too."""
-        self._trace.passes += 1
-        request = {"values": theta, "columns": self._columns, "full_reply": full_reply}
-        reply = total(
-            self._workers.ask(
-                "evaluate", curvature=moments is None, **request, **asdict(self._loss)
-            )
+        found = self._pass(Evaluate(self._loss, theta, self._columns, moments is None))
+        return _Point(
+            theta, found.loss, found.gradient, found.moments if moments is None else moments
         )
-        if moments is None:
-            moments = np.array([reply["first"], reply["second"]])
-        theta = self.theta if full_reply else theta
-        return _Point(theta, reply["loss"], reply["gradient"], moments)
+
+    def _pass(self, request: Evaluate) -> Evaluation:
+        self._trace.passes += 1
+        return total(self._workers.ask(request))
 
     def _widen(self) -> None:
         if self._columns is not None:
-            self._point = self._evaluate(self._point.theta, None, full_reply=True)
-            self._columns, self._curvature = None, Curvature()
+            theta = self.theta
+            found = self._pass(Evaluate(self._loss, SparseTheta.of(theta), with_moments=True))
+            self._point = _Point(theta, found.loss, found.gradient, found.moments)
+            self._columns, self._model = None, QuasiNewton()
 
     def _narrow(self, violations: Floats, penalty: Penalty) -> Ints:
         """Keep the columns in use, and twice as many of those that violate optimality most."""
@@ -158,7 +163,7 @@ class SmoothSolver:
         chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
         chosen[-1] = True
         self._columns = working = np.flatnonzero(chosen)
-        self._curvature = Curvature()
+        self._model = QuasiNewton()
         self._point = _Point(
             here.theta[working], here.loss, here.gradient[working], here.moments[:, working]
         )
@@ -171,7 +176,7 @@ def _residual(violations: Floats, objective: float) -> float:
 
 
 def solve_as_printed(
-    workers: Workers,
+    workers: Workers[Shard],
     loss: Loss,
     penalty: Penalty,
     schedule: str,

@@ -1,9 +1,8 @@
 """The record of a fit, iteration by iteration."""
 
-import logging
 from dataclasses import dataclass, field
 
-log = logging.getLogger(__name__)
+from ssmil_spark.progress import advance
 
 
 @dataclass
@@ -22,4 +21,4 @@ class Trace:
         """r and s are ADMM's residuals. The fast sSSM gives its optimality residual as r."""
         self.history.append({"objective": objective, "r": r, "s": s, "rho": rho})
         if not self.quiet:
-            log.info("fitting: pass %d, residual %.2g", self.passes, max(r, s or 0.0))
+            advance("fitting", f"pass {self.passes}, residual {max(r, s or 0.0):.2g}")

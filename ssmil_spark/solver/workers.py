@@ -1,43 +1,49 @@
 """How the solvers reach the data: by asking workers, each of which holds some of the users."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from dataclasses import fields, is_dataclass
+from typing import Any, Generic, Protocol, TypeVar, cast
 
-import numpy as np
-
-from ssmil_spark.solver.arrays import Floats
-
-# Named numbers, short strings and one-dimensional arrays.
-Message = dict[str, Any]
-
-
-class Workers(Protocol):
-    def ask(self, method: str, **arguments: Any) -> list[Message]:
-        """Call a method of every worker's `Shard`. Replies come in a fixed order."""
-
-    def prepare(self, method: str, **arguments: Any) -> list[Message]:
-        """Like `ask`, for a call whose effect must outlast the loss of a worker."""
+Reply = TypeVar("Reply")
+_Reply_co = TypeVar("_Reply_co", covariant=True)
+_Worker_co = TypeVar("_Worker_co", covariant=True)
+_Worker_contra = TypeVar("_Worker_contra", contravariant=True)
 
 
-class LocalWorkers:
-    """Shards in this process."""
+class Request(ABC, Generic[_Worker_contra, _Reply_co]):
+    """A dataclass that the driver sends. It and its reply hold numbers, arrays and short names."""
 
-    def __init__(self, shards: Sequence[object]) -> None:
-        self._shards = shards
-
-    def ask(self, method: str, **arguments: Any) -> list[Message]:
-        return [getattr(shard, method)(**arguments) for shard in self._shards]
-
-    prepare = ask
+    @abstractmethod
+    def answer(self, worker: _Worker_contra, /) -> _Reply_co:
+        """Runs on each worker."""
 
 
-def sparse_form(theta: Floats) -> Message:
-    """θ as the `values` and `columns` of a request."""
-    used = np.flatnonzero(theta)
-    return {"values": theta[used], "columns": used}
+class Workers(Protocol[_Worker_co]):
+    def ask(self, request: Request[_Worker_co, Reply]) -> list[Reply]:
+        """Every worker's reply, in a fixed order."""
+
+    def prepare(self, request: Request[_Worker_co, None]) -> None:
+        """For a request whose effect must outlast the loss of a worker."""
 
 
-def total(replies: Sequence[Message]) -> Message:
-    """The sum of the replies, name by name."""
-    first, *others = replies
-    return {name: sum((reply[name] for reply in others), first[name]) for name in first}
+class LocalWorkers(Generic[_Worker_co]):
+    """Workers in this process, which answer in turn."""
+
+    def __init__(self, workers: Sequence[_Worker_co]) -> None:
+        self._workers = workers
+
+    def ask(self, request: Request[_Worker_co, Reply]) -> list[Reply]:
+        return [request.answer(worker) for worker in self._workers]
+
+    def prepare(self, request: Request[_Worker_co, None]) -> None:
+        self.ask(request)
+
+
+def total(replies: Sequence[Reply]) -> Reply:
+    """The sum of numbers or arrays, or of dataclasses field by field."""
+    first: Any = replies[0]
+    if not is_dataclass(first):
+        return cast(Reply, sum(cast(Any, replies[1:]), first))
+    sums = (total([getattr(reply, field.name) for reply in replies]) for field in fields(first))
+    return cast(Reply, cast(Any, type(first))(*sums))

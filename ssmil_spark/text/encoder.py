@@ -56,7 +56,7 @@ class Encoder:
     def __init__(self, files: EncoderFiles) -> None:
         runtime = _library("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = 1  # Spark runs a task on every core
+        options.intra_op_num_threads = 1  # an engine runs a block on every core
         self._session = runtime.InferenceSession(
             str(files.model), options, providers=["CPUExecutionProvider"]
         )

@@ -3,7 +3,7 @@
 Workers report hashes and counts only. The names of the chosen terms are looked up last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,15 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from ssmil_spark.core.arrays import Hashes, Ints, Mask, Runs, run_starts
+from ssmil_spark.core.features import Keep, Matrix
 from ssmil_spark.errors import InputError
-from ssmil_spark.solver.arrays import Hashes, Ints, Mask, Runs, run_starts
-from ssmil_spark.solver.features import Keep, Matrix
-from ssmil_spark.solver.workers import Workers, total
 from ssmil_spark.text.terms import NEGATED, Occurrences, count_matrix, positions_in
 from ssmil_spark.text.words import Tokens
-
-# The driver merges about this many (term, count) pairs at a time, whatever the size of the data.
-_TERMS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -91,13 +87,15 @@ def users_by_term(blocks: Sequence[BlockTerms], part: int, parts: int) -> tuple[
     return _merged(pieces)
 
 
-def choose_terms(workers: Workers, size: int, min_users: int) -> Hashes:
-    """The terms with the most users, most first. The choice is exact at any partitioning."""
-    parts = 1 + total(workers.ask("term_entries"))["entries"] // _TERMS_AT_ONCE
+def choose_terms(
+    parts: Iterable[Sequence[tuple[Hashes, Ints]]], size: int, min_users: int
+) -> Hashes:
+    """The terms with the most users, most first, from all workers' counts of each part in turn.
+
+    The choice is exact at any partitioning.
+    """
     best, counts = np.empty(0, dtype=np.uint64), np.empty(0, dtype=int)
-    for part in range(parts):
-        replies = workers.ask("term_users", part=part, parts=parts)
-        hashes, users = _merged([(reply["hashes"], reply["users"]) for reply in replies])
+    for hashes, users in map(_merged, parts):
         common = users >= min_users
         best, counts = np.append(best, hashes[common]), np.append(counts, users[common])
         ranked = np.lexsort((best, -counts))[:size]

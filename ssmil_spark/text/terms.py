@@ -3,7 +3,7 @@
 A term is named by its words. If its first word is negated, the name starts with `not_`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ssmil_spark.solver.arrays import Hashes, Ints, Mask, mix, offsets_of, ranges
-from ssmil_spark.solver.features import Matrix
+from ssmil_spark.core.arrays import Hashes, Ints, Mask, mix, offsets_of, ranges
+from ssmil_spark.core.features import Matrix
+from ssmil_spark.core.hashing import bytes_of
 from ssmil_spark.text.words import Tokens
 
 NEGATED = "not_"
@@ -20,10 +21,8 @@ _NEGATION_SALT = np.uint64(0x9E3779B97F4A7C15)
 
 
 def hash_words(words: pa.Array) -> Hashes:
-    _, offsets, data = words.cast(pa.large_binary()).buffers()
-    bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
-    sizes = np.diff(bounds)
-    letters = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    data, bounds = bytes_of(words)
+    sizes, letters = np.diff(bounds), data[bounds[0] : bounds[-1]]
     places = ranges(np.ones(len(words), dtype=int), sizes)
     sums = np.cumsum(mix((places * 256 + letters).astype(np.uint64)))
     return mix(np.diff(np.concatenate([np.zeros(1, np.uint64), sums])[offsets_of(sizes)]))
@@ -67,6 +66,18 @@ class Occurrences:
         missing = np.flatnonzero(~flat)
         cells = tokens.offsets * len(lengths)
         return cls(table.ravel()[flat], cells - np.searchsorted(missing, cells), found)
+
+
+def terms_from(tokens: Tokens, starts: Ints, longest: int) -> Iterator[tuple[Ints, Hashes]]:
+    """For each length in turn: those of these tokens that begin a term so long, and its hash."""
+    words, opens_clause = hash_words(tokens.words), np.append(tokens.opens_clause, True)
+    hashes = _first(words[tokens.ids[starts]], tokens.negated[starts])
+    yield starts, hashes
+    for place in range(1, longest):
+        goes_on = ~opens_clause[starts + place]
+        starts = starts[goes_on]
+        hashes = _extended(hashes[goes_on], words[tokens.ids[starts + place]])
+        yield starts, hashes
 
 
 def count_matrix(columns: Ints, offsets: Ints, width: int) -> Matrix:

@@ -5,12 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from ssmil_spark.solver.arrays import Ints
-from ssmil_spark.solver.features import Matrix
-from ssmil_spark.text.keywords import spelled
-from ssmil_spark.text.terms import NEGATED, Occurrences, count_matrix, hash_names, positions_in
-from ssmil_spark.text.words import Tokens, tokenize
+from ssmil_spark.core.features import Matrix
+from ssmil_spark.text.lists import spelled
+from ssmil_spark.text.terms import (
+    NEGATED,
+    Occurrences,
+    count_matrix,
+    hash_names,
+    positions_in,
+    terms_from,
+)
+from ssmil_spark.text.words import Tokens
 
 
 class Vocabulary:
@@ -32,11 +39,12 @@ class Vocabulary:
         found = Occurrences.of(tokens, self._lengths)
         return count_matrix(positions_in(self._hashes, found.hashes), found.offsets, len(self))
 
-    def mentions(self, texts: pa.Array, tokens: Tokens) -> tuple[Ints, Ints]:
-        """The message and the term of every match. Quick where few messages have one."""
-        phrases = pc.replace_substring(self.terms, NEGATED, "").to_pylist()
-        telling = pa.array([max(phrase.split(), key=len) for phrase in phrases])
-        hits = np.flatnonzero(tokens.among(telling))
-        rows = np.unique(np.searchsorted(tokens.offsets, hits, side="right") - 1)
-        found = self.count(tokenize(texts.take(rows))).tocoo()
-        return rows[found.row], found.col
+    def mentions(self, tokens: Tokens) -> Matrix:
+        """Whether each message has each term. Far quicker than `count` for a short list."""
+        phrases = pc.split_pattern(pc.replace_substring(self.terms, NEGATED, ""), " ")
+        starts = np.flatnonzero(tokens.among(pc.list_element(phrases, 0)))
+        firsts, hashes = zip(*terms_from(tokens, starts, max(self._lengths)), strict=True)
+        columns = positions_in(self._hashes, np.concatenate(hashes))
+        rows = np.searchsorted(tokens.offsets, np.concatenate(firsts)[columns >= 0], "right") - 1
+        shape = len(tokens.offsets) - 1, len(self)
+        return sparse.csr_array((np.ones(len(rows), bool), (rows, columns[columns >= 0])), shape)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssmil_spark.solver.arrays import Ints, Mask, offsets_of, ranges
+from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges
 
 _CLAUSE_END = "|"
 # In order. Each turns some of a lower-cased chunk into space-separated words.

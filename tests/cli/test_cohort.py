@@ -1,8 +1,8 @@
 import json
+from types import SimpleNamespace
 
 import pytest
-
-from ssmil_spark.io.messages import read_messages
+from reading import load
 
 POSTS = """user_id,message_id,created_at,text
 007,before,2024-10-01 08:00,Off to the clinic
@@ -19,14 +19,14 @@ c,off topic,2024-10-01 09:00,Fluent in French
 
 
 @pytest.fixture
-def cohort(ssmil, spark, tmp_path, monkeypatch):
+def cohort(ssmil, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "posts.csv").write_text(POSTS)
 
     def run(output, *flags):
         code, printed = ssmil("cohort", "--input", "posts.csv", "--output", output, *flags)
         assert code == 0, printed
-        return {row.message_id: row for row in read_messages(spark, output).collect()}
+        return {row["message_id"]: SimpleNamespace(**row) for row in load(output).table.to_pylist()}
 
     return run
 
@@ -60,3 +60,13 @@ def test_vaccination_posts_found_by_a_model_of_single_messages(cohort, ssmil, tm
     assert code == 0, printed
     posts = cohort("cohort.parquet", "--model", "model", "--days", 0, "--dated-only")
     assert days_of(posts) == {"before": 0, "dose": 0, "undated": None}
+
+
+def test_days_are_those_of_the_time_zone(cohort, tmp_path):
+    posts = "user_id,message_id,created_at,text\na,dose,2024-10-01T20:00Z,got my flu shot\n"
+    posts += "a,ache,2024-10-02T02:00Z,ow\n"
+    (tmp_path / "posts.csv").write_text(posts)
+    assert days_of(cohort("cohort.parquet", "--time-zone", "America/Chicago")) == {
+        "dose": 0,
+        "ache": 0,
+    }

@@ -4,10 +4,11 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ssmil_spark.ml.classifier import SSMClassifier
+from ssmil_spark.evaluation import cross_validation
 
 
 @pytest.fixture
@@ -30,13 +31,14 @@ def posts(tmp_path):
 
 
 def test_fits_see_only_their_share_of_labels(ssmil, posts, tmp_path, monkeypatch):
-    seen, fit = [], SSMClassifier.fit
+    seen, train = [], cross_validation.train
 
-    def spy(self, frame):
-        seen.append(dict(frame.select("user_id", "label").distinct().collect()))
-        return fit(self, frame)
+    def spy(messages, *others):
+        rows = pa.concat_tables(messages.map(pa.table)).to_pylist()
+        seen.append({row["user_id"]: row["label"] for row in rows})
+        return train(messages, *others)
 
-    monkeypatch.setattr(SSMClassifier, "fit", spy)
+    monkeypatch.setattr(cross_validation, "train", spy)
     code, said = ssmil(
         *("evaluate", "--input", tmp_path / "posts.parquet", "--output", tmp_path / "out"),
         *("--folds", 2, "--max-labels", 12, "--l1", 0.1, "--baselines", "TF-IDF", "wellsvm"),
@@ -92,7 +94,7 @@ def test_impossible_folds_are_refused(ssmil, posts, tmp_path, flags, cause):
 
 def test_the_commands_load_without_the_optional_libraries():
     script = (
-        "import sys; sys.modules.update(sklearn=None, matplotlib=None);"
+        "import sys; sys.modules.update(sklearn=None, matplotlib=None, pyspark=None);"
         "from ssmil_spark.cli import data, evaluate, reproduce, scaling"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -5,9 +5,9 @@ import pandas as pd
 from ssmil_spark.experiments.paper.published import TABLE_II
 
 
-def test_quick_mode_gives_every_row_and_figure(ssmil, real_data, tmp_path):
+def test_quick_mode_gives_every_row_and_figure(command, real_data, tmp_path):
     flu = real_data / "flu" / "data.mat"
-    code, said = ssmil("reproduce", "--quick", "--flu", flu, "--output", tmp_path / "out")
+    code, said = command("reproduce", "--quick", "--flu", flu, "--output", tmp_path / "out")
     assert code == 0, said
     assert "no text and no keyword names" in said
     results = json.loads((tmp_path / "out" / "results.json").read_text())

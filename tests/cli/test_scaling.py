@@ -14,5 +14,5 @@ def test_a_sweep_writes_its_table_and_figure_and_leaves_no_data(ssmil, tmp_path)
 
 
 def test_more_workers_than_slots_are_refused(ssmil, tmp_path):
-    code, said = ssmil("scaling", "--workers", 1, 99, "--output", tmp_path / "out")
-    assert code == 2 and "5 task slots" in said
+    code, said = ssmil("scaling", "--workers", 1, 9999, "--output", tmp_path / "out")
+    assert code == 2 and "task slots" in said

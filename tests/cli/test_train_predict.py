@@ -7,11 +7,11 @@ from ssmil_spark.cli.main import main
 
 
 @pytest.fixture(scope="module")
-def work(spark, tmp_path_factory):
+def work(engine_name, tmp_path_factory):
     folder = tmp_path_factory.mktemp("train")
     assert main(["data", "posts", "--users", "400", "--output", f"{folder}/data"]) == 0
     given = ["--input", f"{folder}/data/posts.csv", "--labels", f"{folder}/data/labels.csv"]
-    assert main(["train", *given, "--output", f"{folder}/model"]) == 0
+    assert main(["train", *given, "--engine", engine_name, "--output", f"{folder}/model"]) == 0
     return folder
 
 
@@ -39,6 +39,17 @@ def test_predict_lists_the_likeliest_first_and_flags_exactly_the_top(predict):
     users, summary = predict("--top", 7)
     assert users.probability.is_monotonic_decreasing and len(users) == 400
     assert users.prediction.tolist() == [1] * 7 + [0] * 393 and summary["flagged"] == 7
+
+
+@pytest.mark.parametrize("ending", ["parquet", "xlsx"])
+def test_other_formats_hold_the_same_ranking(predict, ssmil, work, tmp_path, ending):
+    expected, output = predict("--top", 7)[0], tmp_path / f"users.{ending}"
+    given = ["--model", work / "model", "--input", work / "data/posts.csv", "--top", 7]
+    assert ssmil("predict", *given, "--output", output)[0] == 0
+    found = pd.read_excel(output) if ending == "xlsx" else pd.read_parquet(output)
+    assert list(found.columns) == list(expected.columns)
+    for name in ("user_id", "prediction", "message_id"):
+        assert found[name].tolist() == expected[name].tolist()
 
 
 def test_a_minimum_recall_moves_the_threshold(predict):
@@ -74,20 +85,23 @@ def test_a_failed_run_keeps_the_old_model(ssmil, work, tmp_path):
     assert sorted(path.name for path in work.iterdir()) == ["data", "model"]
 
 
-def test_an_executor_s_complaint_reaches_the_user_as_one_line(ssmil, spark, tmp_path):
+def test_a_worker_s_complaint_reaches_the_user_as_one_line(ssmil, tmp_path):
     for name, last in (("good", [0.0, 1.0]), ("bad", [0.0])):
         rows = [("a", [1.0, 0.0], 1), ("b", last, 0)]
-        frame = spark.createDataFrame(rows, ["user_id", "features", "label"])
-        frame.write.parquet(str(tmp_path / f"{name}.parquet"))
+        pd.DataFrame(rows, columns=["user_id", "features", "label"]).to_parquet(
+            tmp_path / f"{name}.parquet"
+        )
     ssmil("train", "--input", tmp_path / "good.parquet", "--l1", 1, "--output", tmp_path / "m")
     given = ["--model", tmp_path / "m", "--input", tmp_path / "bad.parquet"]
     code, printed = ssmil("predict", *given, "--output", tmp_path / "users.csv")
     assert code == 2 and not (tmp_path / "users.csv").exists()
     assert printed.splitlines()[-1] == "error: user b has features of length 1, where 2 is expected"
+    given = ["--input", tmp_path / "good.parquet", tmp_path / "bad.parquet", "--workers", 1]
+    assert "error: user " in ssmil("train", *given, "--output", tmp_path / "other")[1]
 
 
-def test_the_benchmark_compares_equal_objectives(ssmil, tmp_path):
+def test_the_benchmark_compares_equal_objectives(spark, command, tmp_path):
     flags = ["--cases", "text", "dense", "one_pass", "--scale", 0.001, "--repeats", 1]
-    code, printed = ssmil("benchmark", *flags, "--summary", tmp_path / "s.json")
+    code, printed = command("benchmark", *flags, "--summary", tmp_path / "s.json")
     assert code == 0, printed
     assert abs(json.loads((tmp_path / "s.json").read_text())["text"]["objective_gap"]) < 1e-4

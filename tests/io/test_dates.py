@@ -1,12 +1,13 @@
 import random
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
-from pyspark.sql import functions as F
+from reading import load, rows
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.dates import parse_date
-from ssmil_spark.io.messages import load_messages
+from ssmil_spark.io.dates import Zone, in_date_order, read_dates
+from ssmil_spark.io.tally import Tally
 
 PATTERNS = [
     "%Y-%m-%dT%H:%M:%S.000Z",
@@ -21,16 +22,27 @@ PATTERNS = [
     "%d %B %Y %H:%M:%S",
 ]
 ORDERED = {"day-first": "%d/%m/%y %H.%M.%S", "month-first": "%m/%d/%Y, %I:%M:%S %p"}
-NOT_DATES = ["soon", "2024", "7", "2024-02-30", "31/31/2024", "2024-10-07 25:00", "|" * 8, "9e99"]
+NOT_DATES = [
+    "soon",
+    "2024",
+    "7",
+    "2024-02-30",
+    "31/31/2024",
+    "2024-10-07 25:00",
+    "|" * 8,
+    "9e99",
+    "2024-13-01",
+]
 
 
-def parsed(spark, texts, order):
-    frame = spark.createDataFrame([(text,) for text in texts], "text string")
-    return dict(frame.select("text", F.unix_seconds(parse_date(F.col("text"), order))).collect())
+def parsed(texts, order, zone="UTC"):
+    dates = read_dates(pa.array(list(texts)), Zone.named(zone), Tally(), "a file")
+    times = in_date_order(pa.table(dates), order)["created_at"].to_pylist()
+    return {text: time and time.timestamp() for text, time in zip(texts, times, strict=True)}
 
 
 @pytest.mark.parametrize("order", ORDERED)
-def test_each_spelling_gives_the_moment_that_python_wrote(spark, order):
+def test_each_spelling_gives_the_moment_that_python_wrote(order):
     chance, expected = random.Random(0), dict.fromkeys(NOT_DATES)
     for _ in range(100):
         seconds = chance.randrange(10**9, 2 * 10**9)
@@ -40,20 +52,41 @@ def test_each_spelling_gives_the_moment_that_python_wrote(spark, order):
         texts += [f"{seconds}.0", f"{seconds:.10E}", f"{seconds / 86400 + 25569:.8f}"]
         texts.append((moment - timedelta(hours=7)).strftime("%b %d %Y %H:%M:%S PDT"))
         expected |= dict.fromkeys(texts, seconds)
-    assert parsed(spark, expected, order) == expected
+    assert parsed(expected, order) == expected
 
 
-def test_without_an_order_only_dates_that_read_one_way_are_read(spark):
+def test_without_an_order_only_dates_that_read_one_way_are_read():
     day = datetime(2024, 3, 3, tzinfo=UTC).timestamp()
     expected = {"3/03/2024": day, "4.3.2024": day + 86400, "3/13/24": day + 864000, "3/4/24": None}
-    assert parsed(spark, expected, None) == expected
+    assert parsed(expected, None) == expected
 
 
-def test_an_order_is_demanded_where_dates_matter_and_checked_against_them(spark, tmp_path):
+@pytest.mark.parametrize("zone", ["America/New_York", "UTC-4", "-04:00"])
+def test_a_time_that_names_no_zone_is_in_the_given_one(zone):
+    noon = datetime(2024, 7, 4, 16, tzinfo=UTC).timestamp()
+    texts = [
+        "2024-07-04 12:00",
+        "4 July 2024 12:00 pm",
+        "45477.5",
+        "2024-07-04T16:00Z",
+        "1720108800",
+    ]
+    assert parsed(texts, None, zone) == dict.fromkeys(texts, noon)
+    assert parsed(texts[:1], None, zone) == {texts[0]: noon}
+
+
+def test_the_order_that_one_file_shows_holds_for_all(engine, tmp_path):
+    for name, date in {"a": "01/02/2024", "b": "12/25/2024", "c": "4.3.2024"}.items():
+        (tmp_path / f"{name}.csv").write_text(f"user_id,text,created_at\n{name},ow,{date}\n")
+    days = [day[:10] for _, day in rows(load(tmp_path, engine), "user_id", "created_at")]
+    assert days == ["2024-01-02", "2024-12-25", "2024-04-03"]
+
+
+def test_an_order_is_demanded_where_dates_matter_and_checked_against_them(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("user_id,text,created_at\na,ow,01/02/2024\n")
-    with pytest.raises(InputError, match=r"01/02/2024.*--date-order"):
-        load_messages(spark, path, dates_needed=True)
+    with pytest.raises(InputError, match=r"01/02/2024.*date_order"):
+        load(path, dates_needed=True)
     path.write_text("user_id,text,created_at\na,ow,01/02/2024\na,ow,21/02/2024\n")
     with pytest.raises(InputError, match="21/02/2024, which is day-first"):
-        load_messages(spark, path, date_order="month-first")
+        load(path, date_order="month-first")

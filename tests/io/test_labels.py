@@ -1,13 +1,14 @@
-import argparse
-import math
-
+import pyarrow as pa
 import pytest
 from openpyxl import Workbook
-from pyspark.sql import functions as F
+from reading import load, rows
 
-from ssmil_spark.cli.inputs import add_input_flags, add_window_flags, read_input
-from ssmil_spark.errors import InputError
-from ssmil_spark.io.labels import label_value, read_labels, read_message_labels
+from ssmil_spark import InputError, read_labels, read_messages
+from ssmil_spark.io.cells import signed_labels
+from ssmil_spark.io.labels import read_message_labels
+from ssmil_spark.io.locations import LocalPath
+from ssmil_spark.io.tally import Ledger
+from ssmil_spark.users.blocks import NOT_A_LABEL
 
 POSTS = """user_id,message_id,created_at,text
 007,1,2024-11-01 23:59,ow
@@ -19,40 +20,37 @@ d,5,unknown,fine
 
 
 @pytest.fixture
-def read(spark, tmp_path, monkeypatch):
+def read(engine, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(flags, **files):
-        for name, content in {"posts": POSTS, **files}.items():
-            (tmp_path / f"{name}.csv").write_text(content)
-        parser = argparse.ArgumentParser()
-        add_input_flags(parser, labels=True)
-        add_window_flags(parser)
-        return read_input(spark, parser.parse_args(["--input", "posts.csv", *flags.split()]))
+    def run(posts=POSTS, a=None, b=None, **options):
+        files = {"posts.csv": posts, "a.csv": a, "b.csv": b}
+        for name, content in files.items():
+            (tmp_path / name).write_text(content or "")
+        return load("posts.csv", engine, [name for name in files if files[name]][1:], **options)
 
     return run
 
 
-def labels_of(messages):
-    return dict(messages.frame.select("message_id", "label").collect())
+def labels_of(read):
+    return dict(zip(*read.table.select(["message_id", "label"]).to_pydict().values(), strict=True))
 
 
-def test_label_values_of_each_type(spark):
-    words = {"1": 1, " Yes ": 1, "TRUE": 1, "1,0": 1, "no": 0, "-1.0": 0, "": None, "N/A": None}
-    cases = {
-        "string": words | {"maybe": math.nan, "0.5": math.nan, None: None},
-        "double": {1.0: 1, -1.0: 0, 0.0: 0, 2.0: math.nan, None: None},
-        "boolean": {True: 1, False: 0, None: None},
-    }
-    for kind, expected in cases.items():
-        frame = spark.createDataFrame([(value,) for value in expected], f"v {kind}")
-        found = dict(frame.select("v", label_value(F.col("v"), frame.schema[0].dataType)).collect())
-        assert found == pytest.approx(expected, nan_ok=True)
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"1": 1, " Yes ": 1, "TRUE": 1, "1,0": 1, "no": 0, "-1.0": -1, "": None, "N/A": None},
+        {"maybe": NOT_A_LABEL, "0.5": NOT_A_LABEL, None: None},
+        {1.0: 1, -1.0: -1, 0.0: 0, 2.0: NOT_A_LABEL, float("nan"): None, None: None},
+        {True: 1, False: 0, None: None},
+    ],
+)
+def test_label_values_of_each_type(expected):
+    assert signed_labels(pa.array(list(expected))).to_pylist() == list(expected.values())
 
 
 def test_a_later_file_wins_unless_its_label_is_empty(read):
     found = read(
-        "--labels a.csv --labels b.csv",
         a="user_id,label\n007,1\n7,1\n@c,-1\ngone,1\n,1\n",
         b="Label;User ID\nno;007\n;7\n",
     )
@@ -62,31 +60,31 @@ def test_a_later_file_wins_unless_its_label_is_empty(read):
 
 def test_a_user_is_positive_if_any_post_is(read):
     by_post = read(
-        "--labels a.csv b.csv --label-level post",
+        label_level="post",
         a="message_id,label\n1,1\n2,1\n3,1\n99,1\n",
         b="user_id,message_id,label\n007,2,0\n7,3,0\n",
     )
     assert labels_of(by_post) == {"1": 1, "2": 1, "3": 0, "4": None, "5": None}
     assert by_post.left_out == {"labelled posts that are not in the input": 1}
     inline = "user_id,message_id,text,label\na,1,x,0\na,2,x,1\nb,3,x,0\nb,4,x,\n"
-    assert labels_of(read("--label-level post", posts=inline)) == {"1": 1, "2": 1, "3": 0, "4": 0}
+    assert labels_of(read(label_level="post", posts=inline)) == {"1": 1, "2": 1, "3": 0, "4": 0}
 
 
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
         ("user_id,label\nann,1\n", r"match no user.*'ann'.*'007'"),
-        ("user_id,label\n7,1\n7,0\n", r"a\.csv labels user_id 7 both.*--label-level post"),
+        ("user_id,label\n7,1\n7,0\n", r"a\.csv labels user_id 7 both.*label_level=post"),
         ("user_id,verdict\n7,1\n", r"no column label \(found: user_id, verdict\)"),
         ("user_id,label\n7,1,0\n", "unreadable line at 7"),
     ],
 )
 def test_unusable_labels_are_refused(read, table, cause):
     with pytest.raises(InputError, match=cause):
-        read("--labels a.csv", a=table)
+        read(a=table)
 
 
-def test_a_workbook_with_a_cover_sheet_and_extra_columns(spark, tmp_path):
+def test_a_workbook_with_a_cover_sheet_and_extra_columns(tmp_path):
     book = Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet()
@@ -95,30 +93,42 @@ def test_a_workbook_with_a_cover_sheet_and_extra_columns(spark, tmp_path):
     sheet.append([None, 7, "no"])
     sheet["B4"].number_format = "000"
     book.save(tmp_path / "a.xlsx")
-    found = read_labels(spark, tmp_path / "a.xlsx", extra_cols=["note", "date"]).collect()
-    assert sorted(map(tuple, found)) == [("007", 0, None, None), ("7", 1, "sure", None)]
+    found = read_labels(None, tmp_path / "a.xlsx", extra_cols=["note", "date"])
+    assert sorted(map(tuple, found.to_numpy())) == [("007", 0, None, None), ("7", 1, "sure", None)]
     sheet["B3"] = 1500000000000000001
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="rounded"):
-        read_labels(spark, tmp_path / "a.xlsx")
+        read_labels(None, tmp_path / "a.xlsx")
 
 
-def test_message_labels(spark, tmp_path):
+def test_a_notebook_s_labels_by_post_find_their_users(engine, tmp_path):
+    spark = getattr(engine, "spark", None)
+    (tmp_path / "posts.csv").write_text(POSTS)
+    (tmp_path / "a.csv").write_text("message_id,label\n1,0\n2,1\n3,0\n")
+    posts = read_messages(spark, tmp_path / "posts.csv")
+    found = read_labels(spark, tmp_path / "a.csv", label_level="post", messages=posts)
+    assert dict((found.toPandas() if spark else found).to_numpy()) == {"007": 1, "7": 0}
+
+
+def test_message_labels(tmp_path):
     (tmp_path / "a.csv").write_text("Message ID,label\n01,yes\n1,no\n2,\n")
-    assert dict(read_message_labels(spark, tmp_path / "a.csv").collect()) == {"01": 1, "1": 0}
+    assert read_message_labels(LocalPath, tmp_path / "a.csv", Ledger()).to_pydict() == {
+        "message_id": ["01", "1"],
+        "label": [1, 0],
+    }
 
 
 def test_a_window_includes_both_its_days_and_undated_posts(read):
-    found = read("--since 2024-11-02 --until 2024-11-08")
-    assert sorted(row.message_id for row in found.frame.collect()) == ["2", "3", "5"]
+    found = read(since="2024-11-02", until="2024-11-08")
+    assert rows(found, "message_id") == [("2",), ("3",), ("5",)]
     assert found.left_out == {"posts outside the window": 2}
     assert "undated posts kept in the window: 1" in found.notes
 
 
 def test_a_window_may_be_empty_but_needs_dates(read):
     dated = "user_id,text,created_at\na,ow,2024-11-01\n"
-    assert read("--since 2030-01-01", posts=dated).frame.count() == 0
-    with pytest.raises(InputError, match="--time-col"):
-        read("--since 2030-01-01", posts="user_id,text\na,ow\n")
+    assert read(since="2030-01-01", posts=dated).table.num_rows == 0
+    with pytest.raises(InputError, match="`time_col`"):
+        read(since="2030-01-01", posts="user_id,text\na,ow\n")
     with pytest.raises(InputError, match="not a date"):
-        read("--since yesterday")
+        read(since="yesterday")

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from chispa import assert_approx_df_equality, assert_df_equality
 from problems import Problem, flu, planted
@@ -41,7 +42,7 @@ def test_the_fit_minimises_the_stated_objective(model):
     stated = PROBLEM.objective(model.coefficients.toArray(), model.intercept, l1=1, nu=0.2)
     assert model.summary.converged and model.summary.workers == 2
     assert model.summary.objective == pytest.approx(stated, rel=1e-10)
-    assert stated == pytest.approx(PROBLEM.fit(l1=1, nu=0.2).facts["objective"], rel=1e-8)
+    assert stated == pytest.approx(PROBLEM.fit(l1=1, nu=0.2).report.objective, rel=1e-8)
 
 
 def test_users_and_messages_are_scored_as_in_training(model, frame):
@@ -70,16 +71,18 @@ def test_one_message_each_equals_mllib(spark):
 
 
 def test_flu_on_1_2_and_5_workers_in_any_row_order(spark, real_data):
-    from ssmil_spark.experiments.flu import read_flu
-    from ssmil_spark.experiments.frames import to_frame
+    from ssmil_spark.datasets.flu import read_flu
+    from ssmil_spark.datasets.tables import MESSAGES, message_table
+    from ssmil_spark.spark.engine import SparkEngine
 
-    labelled = to_frame(spark, read_flu(real_data / "flu" / "data.mat")).where("label is not null")
+    table = message_table(read_flu(real_data / "flu" / "data.mat"))
+    labelled = SparkEngine(spark).generated(lambda _: table, 1, MESSAGES).where("label is not null")
     labelled, expected = labelled.localCheckpoint(), flu(real_data).fit(l1=1, nu=0)
     for workers in (1, 2, 5):
         shuffled = labelled.sortWithinPartitions(F.xxhash64("message_id", F.lit(workers)))
         model = SSMClassifier(l1=1.0, numWorkers=workers).fit(shuffled)
         assert model.summary.workers == workers and model.summary.passes <= 45
-        assert model.summary.objective == pytest.approx(expected.facts["objective"], rel=1e-9)
+        assert model.summary.objective == pytest.approx(expected.report.objective, rel=1e-9)
         np.testing.assert_allclose(model.coefficients, expected.model.coefficients, atol=1e-6)
 
 
@@ -96,12 +99,12 @@ def test_empty_partitions_mixed_vectors_and_boolean_labels(spark):
     same = Problem(
         np.array([[2, 0], [0, 0], [0, 1], [0, 0.0]]), np.array([2, 1, 1]), np.array([1, 0, 0])
     )
-    expected = same.fit(solver="nssm", l1=0.1).facts["objective"]
+    expected = same.fit(solver="nssm", l1=0.1).report.objective
     assert model.summary.objective == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_million_messages_of_one_user_spill_to_disk_and_give_the_same_fit(spark, monkeypatch):
-    monkeypatch.setattr("ssmil_spark.cluster.resources.memory_budget", lambda context: 1 << 20)
+    monkeypatch.setattr("ssmil_spark.spark.resources.memory_budget", lambda context: 1 << 20)
     user = F.least("id", F.lit(40))
     frame = spark.range(1_000_040).select(
         user.alias("user_id"),
@@ -114,7 +117,7 @@ def test_a_million_messages_of_one_user_spill_to_disk_and_give_the_same_fit(spar
         np.column_stack([ids % 2, ids % 3]), np.where(users < 40, 1, 10**6), users % 4 == 0
     )
     assert summary.spilled_bytes > 0
-    assert summary.objective == pytest.approx(same.fit(l1=0.5).facts["objective"], rel=1e-8)
+    assert summary.objective == pytest.approx(same.fit(l1=0.5).report.objective, rel=1e-8)
 
 
 GOOD = [("a", [1.0, 0.0], 1), ("b", [0.0, 1.0], 0)]
@@ -135,8 +138,12 @@ GOOD = [("a", [1.0, 0.0], 1), ("b", [0.0, 1.0], 0)]
         ([*GOOD, (None, [1.0, 1.0], 0)], "no user id"),
     ],
 )
-def test_bad_input_is_named(spark, rows, message):
-    frame = spark.createDataFrame(rows, "user_id string, features array<double>, label int")
+def test_bad_input_is_named(engine, rows, message):
+    types = {"user_id": pa.string(), "features": pa.list_(pa.float64()), "label": pa.int32()}
+    frame = pa.Table.from_pylist(
+        [dict(zip(types, row, strict=True)) for row in rows], pa.schema(types)
+    )
+    frame = engine.spark.createDataFrame(frame) if hasattr(engine, "spark") else frame
     with pytest.raises(InputError, match=message):
         SSMClassifier(l1=1.0).fit(frame)
 

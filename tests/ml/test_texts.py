@@ -5,7 +5,6 @@ import pytest
 from pyspark.ml import Pipeline, PipelineModel
 
 from ssmil_spark import InputError, KeywordVectorizer, SSMClassifier, SSMModel
-from ssmil_spark.ml.mentions import with_mentions
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SICK = ["bad fever tonight", "sore arm and a fever", "such a sore arm @nurse"]
@@ -73,16 +72,6 @@ def test_a_keyword_list_is_the_whole_vocabulary(posts):
     model = SSMClassifier(l1=0.1, keywords=["Sore arm", "fever"]).fit(posts)
     assert model.featureNames == ["sore arm", "fever", "not_sore arm", "not_fever"]
     assert (model.coefficients.toArray() > 0).tolist() == [True, True, False, False]
-
-
-def test_mentions(spark):
-    frame = spark.createDataFrame([("no fever, sore arm",), (None,), ("arm",)], ["text"])
-    found = [row.mentions for row in with_mentions(frame, ["fever", "sore arm"]).collect()]
-    assert [list(map(tuple, row)) for row in found] == [
-        [("sore arm", False), ("fever", True)],
-        [],
-        [],
-    ]
 
 
 def test_a_stray_byte_costs_no_post(spark, model):

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from problems import planted
 from scipy.optimize import minimize, minimize_scalar
 
+from ssmil_spark.core.arrays import Runs
+from ssmil_spark.core.losses import Loss, Penalty, labelled_terms, pool, unlabelled_terms
 from ssmil_spark.solver import admm
-from ssmil_spark.solver.arrays import Runs
-from ssmil_spark.solver.losses import Loss, Penalty, labelled_terms, pool, unlabelled_terms
 from ssmil_spark.solver.splitting import epsilon_step, s_step
 from ssmil_spark.solver.sssm import SmoothSolver
+from ssmil_spark.solver.sssm_requests import Evaluate
 from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import total
 
@@ -24,30 +25,28 @@ def test_a_pass_gives_the_loss_and_its_gradient(dense, a):
     problem = planted(users=40, width=5, unlabelled=0.4, dense=dense)
     theta = np.random.default_rng(1).normal(size=6) / 2
     request = {"a": a, "b": 3.0, "nu": 0.7}
-    reply = total(
-        problem.workers(3).ask("evaluate", values=theta, held_out=-1, curvature=False, **request)
-    )
+    reply = total(problem.workers(3).ask(Evaluate(Loss(**request), theta)))
 
     def loss(at):
         return problem.objective(at[:-1], at[-1], **request)
 
     differences = [(loss(theta + step) - loss(theta - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
-    assert reply["loss"] == pytest.approx(loss(theta), rel=1e-12)
-    np.testing.assert_allclose(reply["gradient"], differences, atol=1e-6)
+    assert reply.loss == pytest.approx(loss(theta), rel=1e-12)
+    np.testing.assert_allclose(reply.gradient, differences, atol=1e-6)
 
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_a_pass_over_a_working_set_is_the_full_pass_at_its_columns(dense):
     workers = planted(unlabelled=0.3, dense=dense).workers(2)
-    request = {"a": 3.0, "b": 10.0, "nu": 0.5, "held_out": -1, "curvature": True}
+    loss = Loss(a=3.0, b=10.0, nu=0.5)
     for columns in map(np.array, ([2, 12], [3, 12], [*range(11), 12], [12])):
         theta = np.zeros(13)
         theta[columns] = np.cos(columns)
-        full = total(workers.ask("evaluate", values=theta, **request))
-        narrow = total(workers.ask("evaluate", values=theta[columns], columns=columns, **request))
-        assert narrow.pop("loss") == pytest.approx(full["loss"])
-        for name, sums in narrow.items():
-            np.testing.assert_allclose(sums, full[name][columns])
+        full = total(workers.ask(Evaluate(loss, theta, with_moments=True)))
+        narrow = total(workers.ask(Evaluate(loss, theta[columns], columns, with_moments=True)))
+        assert narrow.loss == pytest.approx(full.loss)
+        np.testing.assert_allclose(narrow.gradient, full.gradient[columns])
+        np.testing.assert_allclose(narrow.moments, full.moments[:, columns])
 
 
 @pytest.mark.parametrize("weight", [-100.0, 100.0])
@@ -58,7 +57,7 @@ def test_the_solver_recovers_where_all_of_a_keyword_s_users_are_saturated(weight
     solver = SmoothSolver(problem.workers(), Loss(10.0, 10.0), start, Trace(quiet=True))
     assert solver.solve(penalty, 1e-4, 200)
     reached = problem.objective(solver.theta[:-1], solver.theta[-1], l1=1.0)
-    assert reached == pytest.approx(problem.fit(l1=1).facts["objective"], rel=1e-6)
+    assert reached == pytest.approx(problem.fit(l1=1).report.objective, rel=1e-6)
 
 
 def test_extreme_scores_stay_finite():

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
+from ssmil_spark.core.arrays import Runs
+from ssmil_spark.core.features import in_memory, inverse_frequencies, weighted
 from ssmil_spark.errors import InputError
-from ssmil_spark.solver.arrays import Runs
-from ssmil_spark.solver.features import in_memory, inverse_frequencies, weighted
-from ssmil_spark.text.keywords import parse_keywords
 from ssmil_spark.text.learning import BlockTerms
+from ssmil_spark.text.lists import parse_keywords
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 
@@ -128,3 +128,12 @@ def test_tfidf_matches_scikit_learn():
     idf = inverse_frequencies(np.count_nonzero(counts, axis=0), 30)
     found = weighted(sparse.csr_array(counts), "tfidf", idf).toarray()
     np.testing.assert_allclose(found, TfidfTransformer().fit_transform(np.log1p(counts)).toarray())
+
+
+@seeded
+@given(st.lists(posts, min_size=1, max_size=6))
+def test_mentions_are_the_terms_that_a_full_count_finds(texts):
+    vocabulary = Vocabulary.of_keywords(["fever", "no fever", "fever 5", "bob 🤒 fever", "é"])
+    tokens = tokenize(pa.array([*texts, "bob🤒fever 5, no fever"]))
+    found = vocabulary.mentions(tokens).toarray()
+    assert (found == (vocabulary.count(tokens).toarray() > 0)).all() and found[-1].sum() == 5

@@ -1,59 +1,62 @@
 """Tables III and IV: the keywords and the examples of the messages that a model calls positive."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+import pyarrow as pa
 
-from ssmil_spark.ml.mentions import with_mentions
+from ssmil_spark.engine.rows import UserRows
+from ssmil_spark.review.mentions import TermList
+from ssmil_spark.text.words import tokenize
+from ssmil_spark.users.blocks import texts_of
+from ssmil_spark.users.scoring import Scorer
 
 _TOP_KEYWORDS = 10
 _TOP_SYMPTOMS, _EXAMPLES = 5, 3
 
 
-def keyword_tables(scored: DataFrame, groups: Mapping[str, str]) -> dict[str, Any]:
-    """`scored` has each message's text, probability and prediction. `groups` maps a keyword to
-    its symptom. A negated keyword, as in "no fever", is no mention."""
-    messages = scored.select("text", "probability", (F.col("prediction") == 1).alias("positive"))
-    symptoms = scored.sparkSession.createDataFrame(
-        [(keyword, symptom or keyword) for keyword, symptom in groups.items()],
-        "keyword string, symptom string",
-    )
-    mentions = (
-        with_mentions(messages, groups).select("*", F.inline("mentions")).where("not negated")
-    )
-    mentions = mentions.join(F.broadcast(symptoms), "keyword").persist()
-    try:
-        counts = mentions.groupBy("positive", "keyword").count().collect()
-        examples = _examples(mentions.where("positive"))
-    finally:
-        mentions.unpersist()
-    ranked = sorted(counts, key=lambda row: (-row["count"], row.keyword))
+def keyword_tables(posts: UserRows, scorer: Scorer, groups: Mapping[str, str]) -> dict[str, Any]:
+    """`groups` maps a keyword to its symptom. A negated one, as in "no fever", is no mention."""
+    listed = TermList(dict(groups))
+
+    def mentions(block: pa.Table) -> tuple[Counter[tuple[bool, str]], dict[tuple[str, str], float]]:
+        tokens = tokenize(texts := texts_of(block))
+        said = scorer.verdicts(scorer.score(block, tokens).totals)
+        counts, examples = Counter[tuple[bool, str]](), {}
+        for row, term in zip(*listed.find(tokens).found.nonzero(), strict=True):
+            if not listed.negated[term]:
+                counts[positive := bool(said["prediction"][row]), listed.terms[term]] += 1
+                if positive:
+                    symptom = listed.groups[listed.group_of[term]]
+                    examples[symptom, texts[row].as_py()] = float(said["probability"][row])
+        return counts, examples
+
+    counts, texts = Counter[tuple[bool, str]](), defaultdict[str, dict[str, float]](dict)
+    for own, examples in posts.map(mentions):
+        counts.update(own)
+        for (symptom, text), probability in examples.items():
+            texts[symptom][text] = probability
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0][1]))
     frequent = {
         side: [
-            {"keyword": row.keyword, "messages": row["count"]}
-            for row in ranked
-            if row.positive == (side == "positive")
+            {"keyword": word, "messages": n}
+            for (positive, word), n in ranked
+            if positive == (side == "positive")
         ][:_TOP_KEYWORDS]
         for side in ("positive", "negative")
     }
-    return {"keywords": frequent, "symptoms": examples}
+    return {"keywords": frequent, "symptoms": _examples(texts)}
 
 
-def _examples(mentions: DataFrame) -> list[dict[str, Any]]:
+def _examples(texts: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
     """The symptoms with the most distinct texts, and the likeliest texts of each."""
-    texts = mentions.groupBy("symptom", "text").agg(F.max("probability").alias("probability"))
-    symptom = Window.partitionBy("symptom")
-    ranked = texts.withColumns(
+    commonest = sorted(texts.items(), key=lambda item: (-len(item[1]), item[0]))[:_TOP_SYMPTOMS]
+    return [
         {
-            "texts": F.count("text").over(symptom),
-            "rank": F.row_number().over(symptom.orderBy(F.desc("probability"), "text")),
+            "symptom": symptom,
+            "texts": len(own),
+            "examples": sorted(own, key=lambda t: (-own[t], t))[:_EXAMPLES],
         }
-    )
-    best = ranked.where(F.col("rank") <= _EXAMPLES).collect()
-    symptoms: dict[str, dict[str, Any]] = {}
-    for row in sorted(best, key=lambda row: (-row.texts, row.symptom, row.rank)):
-        entry = {"symptom": row.symptom, "texts": row.texts, "examples": []}
-        symptoms.setdefault(row.symptom, entry)["examples"].append(row.text)
-    return list(symptoms.values())[:_TOP_SYMPTOMS]
+        for symptom, own in commonest
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from ssmil_spark.experiments.metrics import PAPER_METRICS
+from ssmil_spark.evaluation.summary import PAPER_METRICS
 from ssmil_spark.experiments.paper.published import TABLE_II
 
 _HEADINGS = ("Method", "ACC", "PR", "RE", "FS", "AUC", "AUPR")

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ssmil_spark.experiments import synthetic
-from ssmil_spark.experiments.baselines import PAPER_BASELINES, RIVAL
-from ssmil_spark.experiments.baselines.methods import method_named
-from ssmil_spark.experiments.comparison import Method, Prediction, hold_out
-from ssmil_spark.experiments.dataset import Dataset
-from ssmil_spark.experiments.metrics import summarize
+from ssmil_spark.datasets import synthetic
+from ssmil_spark.datasets.dataset import Dataset
+from ssmil_spark.evaluation.baselines import PAPER_BASELINES, RIVAL
+from ssmil_spark.evaluation.baselines.methods import method_named
+from ssmil_spark.evaluation.comparison import Method, Prediction, hold_out
+from ssmil_spark.evaluation.summary import summarize
 from ssmil_spark.experiments.paper.solvers import (
     SOLVER_NAMES,
     PrintedSignShard,
@@ -23,9 +23,9 @@ from ssmil_spark.experiments.paper.solvers import (
     printed_settings,
     solver_method,
 )
-from ssmil_spark.experiments.scaling import Row, sweep
-from ssmil_spark.experiments.splits import stratified_folds, stratified_sample
-from ssmil_spark.solver.settings import Settings
+from ssmil_spark.experiments.sweeps import Row, sweep
+from ssmil_spark.selection.folds import stratified_folds, stratified_sample
+from ssmil_spark.selection.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -83,13 +83,14 @@ def _common_methods(effort: Effort) -> dict[str, Method]:
 
 def compare(data: Dataset, methods: Mapping[str, Method], effort: Effort) -> dict[str, Any]:
     """Each method on the same folds. The labelled users must come first."""
-    folds, labelled = stratified_folds(data.labels, effort.folds, effort.rng()), data.labelled
+    labelled = data.labelled
+    folds = stratified_folds(data.labels, effort.folds, data.keys, effort.seed)[labelled]
     results = {}
     for name, method in methods.items():
         held_out = []
         for fold in range(effort.folds):
             log.info("%s: fold %d of %d", name, fold + 1, effort.folds)
-            held_out.append(hold_out(method, data, np.flatnonzero(folds == fold)))
+            held_out.append(hold_out(method, data, labelled[folds == fold]))
         results[name] = summarize(data.labels[labelled], data.sizes[labelled], held_out)
     return results
 
@@ -101,12 +102,12 @@ def residuals(flu: Dataset, effort: Effort) -> dict[str, dict[str, Any]]:
     results = {}
     for name, settings in runs.items():
         log.info("residuals of %s", name)
-        facts = fit_locally(flu, settings).facts
+        report = fit_locally(flu, settings).report
         # The default form opens with sSSM steps, which have no s.
-        steps = [(n, step) for n, step in enumerate(facts["history"], 1) if step["s"] is not None]
+        steps = [(n, step) for n, step in enumerate(report.history, 1) if step["s"] is not None]
         results[name] = {
-            "objective": facts["objective"],
-            "converged": facts["converged"],
+            "objective": report.objective,
+            "converged": report.converged,
             "iteration": [number for number, _ in steps],
             **{residual: [step[residual] for _, step in steps] for residual in "rs"},
         }

@@ -5,9 +5,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from ssmil_spark.experiments import plots, synthetic
-from ssmil_spark.experiments.baselines import PAPER_BASELINES
-from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.datasets import synthetic
+from ssmil_spark.datasets.dataset import Dataset
+from ssmil_spark.evaluation.baselines import PAPER_BASELINES
+from ssmil_spark.experiments import plots
 from ssmil_spark.experiments.paper import parts
 
 _CURVES = (

@@ -6,16 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from ssmil_spark.experiments.comparison import Method, Prediction
-from ssmil_spark.experiments.dataset import Dataset
+from ssmil_spark.core.arrays import Floats, Runs
+from ssmil_spark.core.losses import Terms
+from ssmil_spark.datasets.dataset import Dataset
+from ssmil_spark.evaluation.comparison import Method, Prediction
 from ssmil_spark.presets import read_preset
+from ssmil_spark.selection.fit import Fit, fit
+from ssmil_spark.selection.settings import Settings
 from ssmil_spark.solver.admm import SCHEDULES
-from ssmil_spark.solver.arrays import Floats, Runs, mix
-from ssmil_spark.solver.bags import UNLABELLED, Bags
-from ssmil_spark.solver.features import Features, compact
-from ssmil_spark.solver.fit import Fit, fit
-from ssmil_spark.solver.losses import Terms
-from ssmil_spark.solver.settings import Settings
 from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import LocalWorkers
 
@@ -28,10 +26,10 @@ class PrintedSignShard(Shard):
     That is the corrected loss plus |ε|, which B smooths into log(2 cosh(B ε / 2)) · 2 / B.
     """
 
-    def _unlabelled_terms(self, pooled: Floats, b: float) -> Terms:
-        value, slope, doubt = super()._unlabelled_terms(pooled, b)
+    def unlabelled_terms(self, pooled: Floats, b: float) -> Terms:
+        value, slope, error_rate = super().unlabelled_terms(pooled, b)
         half = b * pooled / 2
-        return Terms(value + np.logaddexp(half, -half) * 2 / b, slope + np.tanh(half), doubt)
+        return Terms(value + np.logaddexp(half, -half) * 2 / b, slope + np.tanh(half), error_rate)
 
 
 def paper_settings(solver: str) -> Settings:
@@ -47,14 +45,9 @@ def printed_settings(solver: str, max_iter: int | None = None) -> dict[str, Sett
     }
 
 
-def as_bags(data: Dataset) -> Bags:
-    labels = np.nan_to_num(data.labels, nan=UNLABELLED).astype(np.int8)
-    keys = mix(np.arange(1, data.n_users + 1, dtype=np.uint64))
-    return Bags(Features((compact(data.features),)), Runs(data.sizes), labels, keys)
-
-
 def fit_locally(data: Dataset, settings: Settings, shard: type[Shard] = Shard) -> Fit:
-    return fit(LocalWorkers([shard([as_bags(data)], data.features.shape[1])]), settings)
+    bags = data.as_bags()
+    return fit(LocalWorkers([shard([bags], bags.features.widths)]), settings)
 
 
 def solver_method(settings: Settings, shard: type[Shard] = Shard) -> Method:
@@ -64,9 +57,9 @@ def solver_method(settings: Settings, shard: type[Shard] = Shard) -> Method:
 def _predict(settings: Settings, shard: type[Shard], train: Dataset, test: Dataset) -> Prediction:
     fitted = fit_locally(train, settings, shard)
     model = fitted.model
-    message_scores = model.score_parts(model.weigh(test.features))[0]
+    message_scores = model.score(test.as_bags().features).totals
     scores = model.pooling.user_scores(message_scores, Runs(test.sizes))
-    probabilities = model.pooling.probabilities(scores)
+    probabilities = model.pooling.calibration.probabilities(scores)
     flagged = probabilities >= fitted.threshold
-    used = fitted.facts["settings"] | {"converged": fitted.facts["converged"]}
+    used = fitted.report.settings | {"converged": fitted.report.converged}
     return Prediction(probabilities, flagged, probabilities, message_scores, used)

@@ -1,1 +1,0 @@
-"""The resident Spark stage: loading partitions, the workers and their channel."""

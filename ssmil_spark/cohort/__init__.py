@@ -1,0 +1,1 @@
+"""Selecting users, and their posts after a vaccination."""

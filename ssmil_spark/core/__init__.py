@@ -1,0 +1,1 @@
+"""Arrays, bags, features, losses, pooling and metrics, on NumPy and SciPy."""

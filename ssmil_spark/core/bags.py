@@ -1,0 +1,46 @@
+"""A block of users with all their messages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmil_spark.core.arrays import Hashes, Ints, Mask, Runs, mix
+from ssmil_spark.core.features import Features
+
+NEGATIVE, POSITIVE, UNLABELLED = 0, 1, 2
+DRAW_BITS = 14
+
+
+@dataclass(frozen=True)
+class Bags:
+    features: Features  # a row per message, each user's rows together
+    users: Runs
+    labels: NDArray[np.int8]  # per user: NEGATIVE, POSITIVE or UNLABELLED
+    keys: Hashes  # per user: a hash of the id, from which folds and samples are drawn
+
+    @property
+    def labelled(self) -> bool:
+        """Meaningful for the blocks that `by_labelling` gives."""
+        return bool(self.labels[0] != UNLABELLED)
+
+    def draws(self, seed: int) -> Ints:
+        """A random number of DRAW_BITS for each user, the same on any worker."""
+        salt = mix(np.array([seed + 1]).astype(np.uint64))
+        return (mix(self.keys ^ salt) >> np.uint64(64 - DRAW_BITS)).astype(int)
+
+    def select(self, chosen: Mask) -> "Bags":
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(self.users.spread(chosen))
+        return Bags(
+            self.features.map(lambda part: part[rows]),
+            Runs(self.users.sizes[chosen]),
+            self.labels[chosen],
+            self.keys[chosen],
+        )
+
+    def by_labelling(self) -> list["Bags"]:
+        """Labelled and unlabelled users apart, so that a pass with ν = 0 skips the latter."""
+        unlabelled = self.labels == UNLABELLED
+        return [self.select(kind) for kind in (~unlabelled, unlabelled) if kind.any()]

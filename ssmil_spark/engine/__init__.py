@@ -1,0 +1,1 @@
+"""What moves the data: the engines' interface, the embedded engine, and posts held by either."""

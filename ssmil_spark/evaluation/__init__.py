@@ -1,0 +1,1 @@
+"""Cross-validation by user, beside baselines."""

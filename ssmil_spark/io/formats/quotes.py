@@ -1,0 +1,87 @@
+"""Cutting a CSV between rows, with its quotes as the standard has them.
+
+A parser lets a stray quote pull the rows after it into one field, and says nothing. Here such a
+quote stays a part of its own field's text, and the lines that it would have taken are counted.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ssmil_spark.io.formats import fields
+from ssmil_spark.io.formats.sheets import Header
+from ssmil_spark.users.blocks import MAX_MESSAGE_BYTES
+
+_LONGEST_FIELD = 4 * MAX_MESSAGE_BYTES
+_BOM = b"\xef\xbb\xbf"
+
+
+class QuoteMender:
+    def __init__(self, separator: str, quoting: str, header: Header) -> None:
+        self._quoting, self._ends = quoting, f"{separator}\r\n".encode()
+        end, inner = re.escape(self._ends), rb'(?:[^"]++|"")*+'
+        if quoting == "backslash":
+            inner = rb'(?:[^"\\]++|\\.)*+'
+        quoted = rb'"%b"(?=[ \t]*?(?:[%b]|\Z))' % (inner, end)
+        # Runs as far as the text is in order, which is nearly always to its end.
+        sound = b'[^"]++' if quoting == "backslash" else rb'[^"]++|(?<![^%b])%b' % (end, quoted)
+        self._sound = re.compile(rb'(?:%b|(?<=[^ %b])")*+' % (sound, end))
+        self._quoted, self._inner = re.compile(quoted, re.DOTALL), re.compile(inner, re.DOTALL)
+        self._rest_of_field = re.compile(rb"[^%b]*+" % end)
+        self._rest_of_line = re.compile(rb"[^\r\n]*+")
+        cells = [rb"(?! )[^%b]*+" % end] * header.width
+        cells[next(iter(header.positions.values()))] = rb"[^\s%b]++" % end  # an id
+        self._row = re.compile(
+            rb"[\r\n]%b(?:[\r\n]|\Z)" % re.escape(separator.encode()).join(cells)
+        )
+
+    def whole_rows(self, stream: BinaryIO) -> Iterator[tuple[bytes, list[tuple[str, int]]]]:
+        """Some megabytes at a time, each with the quotes in it that were never closed."""
+        while data := _lines(stream, fields.PIECE_BYTES).removeprefix(_BOM):
+            yield (data, []) if self._quoting == "plain" else self._mended(data, stream)
+
+    def _mended(self, data: bytes, stream: BinaryIO) -> tuple[bytes, list[tuple[str, int]]]:
+        parts, swallowed, copied, at = [], [], 0, 0
+        while (at := _end(self._sound, data, at)) < len(data):
+            start = at
+            while start > copied and data[start - 1] == ord(" "):
+                start -= 1
+            if start and data[start - 1] not in self._ends:  # inside a field, it is text
+                at += 1
+                continue
+            closing = _end(self._inner, data, at + 1)
+            size = len(data) - at
+            if closing == len(data) and size < _LONGEST_FIELD and (more := _lines(stream, size)):
+                data += more
+                continue
+            if self._quoted.match(data, at):
+                text, end = data[at + 1 : closing], closing + 1
+                if self._quoting == "backslash":
+                    text = re.sub(rb'\\(["\\])', rb"\1", text).replace(b'"', b'""')
+            else:
+                # What follows may be rows, or else more of a text that has quotes of its own.
+                if closing == len(data) or self._holds_row(data, at, closing):
+                    row = data[data.rfind(b"\n", 0, at) + 1 : at + 40].partition(b"\n")[0]
+                    lines = len(data[at:closing].splitlines()) - 1
+                    swallowed.append((row.decode(errors="replace").strip(), lines))
+                    closing = at
+                end = _end(self._rest_of_field, data, closing)
+                text = data[at:end].replace(b'"', b'""')
+            parts += [data[copied:start], b'"', text, b'"']
+            copied = at = end
+        return b"".join([*parts, data[copied:]]), swallowed
+
+    def _holds_row(self, data: bytes, opening: int, closing: int) -> bool:
+        """Whether a line between two quotes reads as a row, or the second opens a row's field."""
+        crosses_line = _end(self._rest_of_line, data, opening) < closing
+        opens_field = data[closing - 1] in self._ends
+        return crosses_line and (opens_field or bool(self._row.search(data, opening, closing)))
+
+
+def _lines(stream: BinaryIO, size: int) -> bytes:
+    return stream.read(size) + stream.readline()
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
+    found = pattern.match(data, start)
+    return found.end() if found else start

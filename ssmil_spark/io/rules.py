@@ -1,0 +1,158 @@
+"""The rules that concern one user at a time, and so apply to blocks with no further shuffle."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ssmil_spark.errors import InputError
+from ssmil_spark.io.dates import Zone, in_date_order
+from ssmil_spark.io.tally import Ledger, no_match_error
+from ssmil_spark.users import blocks
+from ssmil_spark.users.blocks import KEY, as_labels, as_mask, label_values, only, with_column
+from ssmil_spark.users.duplicates import duplicates_in
+from ssmil_spark.users.embedding import Embedder
+from ssmil_spark.users.lookup import UserLookup
+
+
+class Rule:
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        """The columns that come out. Raises if those that go in will not do."""
+        return given
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        """Runs where the block is."""
+        raise NotImplementedError
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        """Runs on the driver, with the counts of all blocks."""
+
+
+@dataclass(frozen=True)
+class Settle(Rule):
+    """What had to wait until every file was seen: the columns, and the order of day and month."""
+
+    names: list[str]
+    date_order: str | None
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        block = blocks.completed(in_date_order(block, self.date_order), *self.names)
+        return block.select([*self.names, KEY])
+
+
+class DropDuplicates(Rule):
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        repeated = duplicates_in(block)
+        counts["duplicates"] += int(repeated.sum())
+        return only(block, ~repeated)
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        ledger.leave_out("duplicates", counts["duplicates"])
+
+
+@dataclass(frozen=True)
+class KeepUsers(Rule):
+    users: UserLookup
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        return self.users.rows_in(block)
+
+
+@dataclass(frozen=True)
+class Embed(Rule):
+    embedder: Embedder
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        if "text" not in given.names:
+            raise InputError("the encoder needs the posts' text: name its column with `text_col`")
+        return given.append(pa.field(blocks.EMBEDDING, pa.binary()))
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        return self.embedder.embed(block)
+
+
+class SpreadPostLabels(Rule):
+    """From a label per post to a label per user: positive if any post is."""
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        users = blocks.users_of(block)
+        highest = np.fmax.reduceat(label_values(block), users.starts)
+        return with_column(block, "label", as_labels(users.spread(highest)))
+
+
+@dataclass(frozen=True)
+class AttachLabels(Rule):
+    """A user that `labels` lacks keeps the input's own label."""
+
+    labels: UserLookup
+    some_user: str  # of the input, for the error where none matches
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        return given if "label" in given.names else given.append(pa.field("label", pa.float64()))
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        users = blocks.users_of(block)
+        given = label_values(self.labels.joined(block.select([KEY]).take(users.starts)))
+        counts["users with a given label"] += int(np.count_nonzero(~np.isnan(given)))
+        given = users.spread(given)
+        labels = np.where(np.isnan(given), label_values(block), given)
+        return with_column(block, "label", as_labels(labels))
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        if not (matched := counts["users with a given label"]):
+            raise no_match_error("the labels", "user", self.labels.table["user_id"], self.some_user)
+        ledger.leave_out("labelled users with no messages", len(self.labels) - matched)
+
+
+@dataclass(frozen=True)
+class Window(Rule):
+    """Posts from `start` on and before `end`. Undated ones stay, so no bad date hides a report."""
+
+    start: pa.Scalar
+    end: pa.Scalar
+
+    @classmethod
+    def between(cls, since: str | None, until: str | None, zone: Zone) -> "Window":
+        """A bare date as `until` includes that day."""
+        start, end = _moment(since, "since", 0, zone), _moment(until, "until", 1, zone)
+        if pc.greater_equal(start, end).as_py():
+            raise InputError(f"`since={since}` is not before `until={until}`: swap them")
+        return cls(start, end)
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        if "created_at" not in given.names:
+            raise InputError("`since` and `until` need dates: name their column with `time_col`")
+        return given
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        times = block["created_at"]
+        outside = as_mask(pc.less(times, self.start)) | as_mask(pc.greater_equal(times, self.end))
+        counts["outside the window"] += int(outside.sum())
+        counts["undated"] += times.null_count
+        counts["dated"] += len(times) - times.null_count
+        return only(block, ~outside)
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        if not counts["dated"]:
+            raise InputError(
+                "`since` and `until` need dates, and no post has one: check `time_col`"
+            )
+        ledger.leave_out("posts outside the window", counts["outside the window"])
+        ledger.note("undated posts kept in the window", counts["undated"])
+
+
+def _moment(text: str | None, option: str, days_after_date: int, zone: Zone) -> pa.Scalar:
+    if text is None:
+        return pa.scalar(None, blocks.TIME)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"`{option}={text}` is not a date: write it as 2024-10-07 or 2024-10-07T14:00"
+        ) from None
+    if len(text) <= len(date.max.isoformat()) and moment.date() < date.max:
+        moment += timedelta(days=days_after_date)
+    return pa.scalar(moment, blocks.TIME) if moment.tzinfo else zone.instants(pa.array([moment]))[0]

@@ -1,0 +1,1 @@
+"""A trained model: its options, training, prediction and storage, on either engine."""

@@ -1,0 +1,103 @@
+"""The overview's counts: a block's share of them, and their sum as the page shows it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ssmil_spark.core.arrays import Floats
+from ssmil_spark.core.features import Matrix
+from ssmil_spark.io.dates import Zone
+from ssmil_spark.review.ranking import Ranked
+from ssmil_spark.review.verdicts import COVERED, VERDICT
+from ssmil_spark.users.blocks import DAYS, as_mask
+
+MOST_GROUPS = 200
+_MOST_WEEKS = 260
+_LAST_DAY = 120  # later days are counted with it, and days before the vaccination as -1
+_TOTALS = (
+    *("users", "posts", "undated_posts", "flagged", "flagged_without_symptom"),
+    *(
+        "flagged_without_date",
+        "flagged_without_days",
+        "watched",
+        "labelled",
+        "reviewed",
+        "returned",
+    ),
+)
+Counts = dict[str, dict[Any, int]]  # by table, then by row
+
+
+def count_block(ranked: Ranked, zone: Zone) -> Counts:
+    posts, users, flagged = ranked.posts, ranked.users, ranked.flagged
+    days = zone.days(posts["created_at"])
+    mondays = days - (days + 3) % 7
+    since = posts[DAYS].to_numpy().astype(float)[ranked.tops][flagged]
+    symptoms = ranked.user_symptoms[np.flatnonzero(flagged)]
+    reviewed = ~np.isnan(ranked.highest(VERDICT))
+    totals = (
+        len(users),
+        users.total,
+        posts["created_at"].null_count,
+        flagged.sum(),
+        np.sum(np.diff(symptoms.indptr) == 0),
+        np.isnan(days[ranked.tops][flagged]).sum(),
+        np.isnan(since).sum(),
+        np.count_nonzero(np.diff(ranked.user_watch.indptr)),
+        np.sum(~np.isnan(ranked.highest("label"))),
+        reviewed.sum(),
+        np.sum(reviewed & users.any(~as_mask(posts[COVERED]))),
+    )
+    # Each user once in each of their weeks: the fraction tells the users apart.
+    dated = ~np.isnan(mondays)
+    active = np.floor(
+        np.unique((mondays + users.spread(np.arange(len(users)) / len(users)))[dated])
+    )
+    return {
+        "totals": dict(zip(_TOTALS, map(int, totals), strict=True)),
+        "symptoms": _by_group(symptoms, ranked.symptoms.of.groups),
+        "watch": _by_group(ranked.user_watch, ranked.watch.of.groups),
+        "active": _by_value(active),
+        "flagged": _by_value(mondays[ranked.tops][flagged]),
+        "days": _by_value(np.clip(since, -1, _LAST_DAY)),
+    }
+
+
+def overview(blocks: Iterable[Counts]) -> dict[str, Any]:
+    counts: defaultdict[str, Counter[Any]] = defaultdict(Counter)
+    for block in blocks:
+        for table, rows in block.items():
+            counts[table].update(rows)
+    days = counts["days"]
+    return {
+        "totals": {name: counts["totals"][name] for name in _TOTALS},
+        "symptoms": _largest(counts["symptoms"]),
+        "watch": _largest(counts["watch"]),
+        "weeks": _weeks(counts["active"], counts["flagged"]),
+        "weeks_left_off": max(len(counts["active"]) - _MOST_WEEKS, 0),
+        "days": [[day, days[day]] for day in range(min([0, *days]), max(days, default=-1) + 1)],
+        "last_day": _LAST_DAY,
+    }
+
+
+def _by_group(users: Matrix, groups: list[str]) -> dict[str, int]:
+    return {groups[group]: count for group, count in _by_value(users.indices).items()}
+
+
+def _by_value(values: Floats) -> dict[int, int]:
+    distinct, counts = np.unique(values[~np.isnan(values)].astype(int), return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+
+
+def _largest(counts: dict[str, int]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:MOST_GROUPS]
+
+
+def _weeks(active: Counter[int], flagged: Counter[int]) -> list[tuple[str, int, int]]:
+    """Monday, flagged users and active users. Silent weeks are put in, unless that makes many."""
+    mondays = sorted(active)[-_MOST_WEEKS:]
+    if mondays and mondays[-1] - mondays[0] < 7 * _MOST_WEEKS:
+        mondays = list(range(mondays[0], mondays[-1] + 1, 7))
+    return [(str(np.datetime64(day, "D")), flagged[day], active[day]) for day in mondays]

@@ -1,0 +1,77 @@
+"""What the page says about a model."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ssmil_spark.core.arrays import even_sample
+from ssmil_spark.model.trained import TrainedModel
+from ssmil_spark.review.masking import mask_keyword
+from ssmil_spark.selection.held_out import HeldOutScores
+from ssmil_spark.selection.thresholds import point_at
+
+_KEYWORDS = 15
+_CURVE_POINTS = 300
+_CALIBRATION_BINS = 10
+
+
+def model_card(model: TrainedModel, masked: bool) -> dict[str, Any]:
+    summary, threshold = model.summary, model.threshold
+
+    def keywords(raising: bool) -> list[tuple[str, float]]:
+        strongest = model.strongest_keywords(_KEYWORDS, raising)
+        return [(mask_keyword(word) if masked else word, weight) for word, weight in strongest]
+
+    residuals = [max(step["r"] or 0.0, step["s"] or 0.0) for step in summary.history]
+    convergence = [
+        (i + 1, residuals[i]) for i in even_sample(len(residuals), _CURVE_POINTS).tolist()
+    ]
+    return {
+        "name": model.uid,
+        "solver": summary.solver,
+        "users": summary.users,
+        "posts": summary.messages,
+        "terms": len(model.names),
+        "terms_used": int(np.count_nonzero(model.linear.coefficients)),
+        "encoder": model.encoder_fingerprint is not None,
+        "settings": summary.settings,
+        "search": summary.search["reason"],
+        "converged": summary.converged,
+        "outcome": summary.outcome,
+        "convergence": [point for point in convergence if 0 < point[1] < math.inf],
+        "raising": keywords(True),
+        "lowering": keywords(False),
+        "threshold": threshold,
+        "validation": model.held_out and _validation(model.held_out, threshold),
+    }
+
+
+def _validation(scores: HeldOutScores, threshold: float) -> dict[str, Any]:
+    curve = scores.curve.thinned(_CURVE_POINTS)
+    flagged = scores.probabilities >= threshold
+    return asdict(point_at(scores, threshold)) | {
+        "false_positive_rate": float(scores.negatives[flagged].sum() / scores.negatives.sum()),
+        "auc": scores.auc,
+        "aupr": scores.aupr,
+        "roc": [[0, 0], *_points(curve.false_positive_rate, curve.recall)],
+        "pr": _points(curve.recall, curve.precision),
+        "calibration": _calibration(scores),
+    }
+
+
+def _calibration(scores: HeldOutScores) -> list[list[float]]:
+    """For each tenth of the probabilities in use: their mean, the share of positives, the users."""
+    probabilities, users = scores.probabilities, scores.positives + scores.negatives
+    bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    sums = np.array(
+        [np.bincount(bins, x) for x in (probabilities * users, scores.positives, users)]
+    )
+    expected, positives, counts = sums[:, sums[2] > 0]
+    return _points(expected / counts, positives / counts, counts)
+
+
+def _points(*columns: np.ndarray) -> list[list[float]]:
+    points: list[list[float]] = np.column_stack(columns).round(4).tolist()
+    return points

@@ -1,0 +1,53 @@
+"""From a page's content to one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from ssmil_spark.io.cells import AT_RISK, HARMLESS
+
+MAX_BYTES = 4_900_000
+LISTS = ("queue", "teach", "watch")
+_SCRIPTS = ("dom", "marks", "cards", "lists", "charts", "overview", "model", "main")
+_AT_RISK_IN_A_SHEET = f"(?!{HARMLESS}){AT_RISK}"  # the rule that the readers undo
+
+
+def render(content: dict[str, Any]) -> bytes:
+    """The page. If it would exceed MAX_BYTES, the lists of `content` are shortened in place."""
+    while len(page := _html(content)) > MAX_BYTES and content["review"]["users"]:
+        _shorten(content["review"])
+    return page
+
+
+def _shorten(review: dict[str, Any]) -> None:
+    size = max(len(review[name]) for name in LISTS) * 9 // 10
+    for name in LISTS:
+        del review[name][size:]
+    listed = {entry["user"] for name in LISTS for entry in review[name]}
+    review["users"] = {user: card for user, card in review["users"].items() if user in listed}
+
+
+def _html(content: dict[str, Any]) -> bytes:
+    style = _asset("page.css")
+    script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    data = json.dumps(
+        content | {"at_risk": _AT_RISK_IN_A_SHEET}, ensure_ascii=False, separators=(",", ":")
+    )
+    data = data.replace("<", "\\u003c")  # so that no post can end the element that holds it
+    template = Template(_asset("page.html"))
+    return template.substitute(policy=policy, style=style, script=script, data=data).encode()
+
+
+def _asset(name: str) -> str:
+    return (files("ssmil_spark.review") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,128 @@
+"""What the cards show of listed users. Posts are cut down where they are: each may be huge."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ssmil_spark.core.arrays import Ints, ranges
+from ssmil_spark.io.dates import Zone
+from ssmil_spark.review.masking import mask
+from ssmil_spark.review.mentions import columns_of
+from ssmil_spark.review.quoting import quote
+from ssmil_spark.review.ranking import Ranked, post_ids, post_keys
+from ssmil_spark.review.verdicts import VERDICT
+from ssmil_spark.users.blocks import DAYS
+
+_BEST_POSTS = 4
+_WATCHED_POSTS = 3  # beside those, so that no verdict is given without seeing them
+_MOST_KEYWORDS = 6
+_WEAKEST_KEYWORD = 0.2  # of the strongest one's contribution
+_NO_TIME = np.iinfo(np.int64).min
+
+
+def describe_users(
+    ranked: Ranked, watch_hits: Collection[int], masked: bool, zone: Zone
+) -> list[dict[str, Any]]:
+    """Under their real ids. `watch_hits` are the keys of posts that must be among those shown."""
+    users, rows = ranked.users, _shown_rows(ranked, watch_hits)
+    times = ranked.posts["created_at"].cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
+    last_posts, ids = (
+        np.maximum.reduceat(times, users.starts),
+        ranked.posts["user_id"].take(users.starts),
+    )
+    numbers = {
+        "probability": ranked.user_verdicts["probability"],
+        "label": ranked.highest("label"),
+        "verdict": ranked.highest(VERDICT),
+    }
+    flagged, symptoms, watched = ranked.flagged, ranked.symptoms.of.groups, ranked.watch.of.groups
+    described: list[dict[str, Any]] = [
+        {
+            "user_id": user_id,
+            **{
+                name: None if np.isnan(own[user]) else float(own[user])
+                for name, own in numbers.items()
+            },
+            "flagged": bool(flagged[user]),
+            "symptoms": [symptoms[group] for group in columns_of(ranked.user_symptoms, user)],
+            "watch": [watched[group] for group in columns_of(ranked.user_watch, user)],
+            "n_posts": int(users.sizes[user]),
+            "until": None
+            if last_posts[user] == _NO_TIME
+            else utc_text(np.datetime64(int(last_posts[user]), "us")),
+            "posts": [],
+        }
+        for user, user_id in enumerate(ids.to_pylist())
+    ]
+    for user, post in zip(
+        users.owners(rows), _describe_posts(ranked, rows, masked, zone), strict=True
+    ):
+        described[user]["posts"].append(post)
+    return described
+
+
+def utc_text(moment: np.datetime64) -> str:
+    """A spelling that a spreadsheet leaves alone."""
+    return f"{moment.astype('datetime64[us]')}Z".replace(".000000Z", "Z")
+
+
+def _shown_rows(ranked: Ranked, watch_hits: Collection[int]) -> Ints:
+    users, order = ranked.users, ranked.order
+    watched = ranked.watch.counts[order] > 0
+    so_far = np.cumsum(watched)
+    nth_watched = so_far - users.spread((so_far - watched)[users.starts])
+    shown = ranges(np.zeros(len(users), dtype=int), users.sizes) < _BEST_POSTS
+    listed = np.isin(post_keys(ranked.posts.take(order[watched])), list(watch_hits))
+    shown[watched] |= listed | (nth_watched[watched] <= _WATCHED_POSTS)
+    return order[shown]
+
+
+def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> list[dict[str, Any]]:
+    posts = ranked.posts.take(rows)
+    written, keywords = posts["text"].to_pylist(), _strongest_keywords(ranked, rows)
+    texts = list(map(mask, written)) if masked else written
+    watched = [ranked.watch.in_post(row) for row in rows]
+    terms = [
+        [
+            *((term, "watch") for term, _, _ in watch),
+            *((keyword, "keyword") for keyword, _ in strongest),
+            *(
+                (term, "symptom")
+                for term, _, negated in ranked.symptoms.in_post(row)
+                if not negated
+            ),
+        ]
+        for row, watch, strongest in zip(rows, watched, keywords, strict=True)
+    ]
+    dates = zone.clock_times(posts["created_at"]).cast(pa.date32()).cast(pa.string())
+    known = {
+        "post_key": post_keys(posts),
+        "post_id": post_ids(posts),
+        "message_id": posts["message_id"],
+    }
+    described = pa.table(known | {"date": dates, "days": posts[DAYS]}).to_pylist()
+    for at, quoted in enumerate(quote(texts, terms)):
+        # A keyword that is no longer in the text was part of something masked.
+        intact = texts[at] == written[at]
+        described[at] |= {
+            "pieces": quoted.pieces,
+            "keywords": [
+                (word, round(part, 3))
+                for word, part in keywords[at]
+                if intact or word in quoted.found
+            ],
+            "watch": sorted({(group, negated) for _, group, negated in watched[at]}),
+        }
+    return list(described)
+
+
+def _strongest_keywords(ranked: Ranked, rows: Ints) -> list[list[tuple[str, float]]]:
+    if ranked.scorer is None or ranked.scored is None:
+        return [[] for _ in rows]
+    found = ranked.scorer.evidence(ranked.scored, rows)["keywords"].to_pylist()
+    pairs = [
+        [(one["keyword"], one["contribution"]) for one in own[:_MOST_KEYWORDS]] for own in found
+    ]
+    return [[pair for pair in own if pair[1] >= _WEAKEST_KEYWORD * own[0][1]] for own in pairs]

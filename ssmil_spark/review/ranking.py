@@ -1,0 +1,131 @@
+"""A block's posts, each scored once, and its users as the page ranks them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from ssmil_spark.core.arrays import Floats, Ints, Mask, Runs, offsets_of
+from ssmil_spark.core.features import KEYWORDS, Matrix
+from ssmil_spark.core.hashing import xxhash64
+from ssmil_spark.core.linear import MessageScores
+from ssmil_spark.review.mentions import Mentions, TermList
+from ssmil_spark.text.words import tokenize
+from ssmil_spark.users import blocks
+from ssmil_spark.users.scoring import Scorer, evidence_order, top_rows
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """By a model or, where there is none yet, by the number of symptom groups in a post."""
+
+    scorer: Scorer | None
+    symptoms: TermList
+    watch: TermList
+
+    def of(self, block: pa.Table) -> "Ranked":
+        block = blocks.completed(block, "text", "label", "message_id", "created_at", blocks.DAYS)
+        block = blocks.with_column(block, "text", blocks.texts_of(block))
+        tokens = tokenize(blocks.column(block, "text"))
+        symptoms, watch = self.symptoms.find(tokens), self.watch.find(tokens)
+        scored = self.scorer.score(block, tokens) if self.scorer else None
+        scores = scored.totals if scored else symptoms.symptom_scores()
+        return Ranked(self.scorer, block, scores, scored, symptoms, watch)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    scorer: Scorer | None
+    posts: pa.Table
+    scores: Floats
+    scored: MessageScores | None
+    symptoms: Mentions
+    watch: Mentions
+
+    def only(self, chosen: Mask) -> "Ranked":
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
+        scored = self.scored and self.scored[rows]
+        kept = (
+            self.posts.take(rows),
+            self.scores[rows],
+            scored,
+            self.symptoms[rows],
+            self.watch[rows],
+        )
+        return Ranked(self.scorer, *kept)
+
+    @cached_property
+    def users(self) -> Runs:
+        return blocks.users_of(self.posts)
+
+    @cached_property
+    def tops(self) -> Ints:
+        """Each user's evidence."""
+        return top_rows(self.posts, self.users, self.scores, self._keywords)
+
+    @cached_property
+    def order(self) -> Ints:
+        """All posts by user, each user's best first."""
+        rows = np.arange(len(self.scores))
+        return evidence_order(self.posts, self.users, self.scores, rows, self._keywords)
+
+    @cached_property
+    def user_verdicts(self) -> dict[str, Floats]:
+        """score, probability and prediction."""
+        if self.scorer is None:
+            return self._verdicts(self.users.max(self.scores))
+        return self._verdicts(self.scorer.model.pooling.user_scores(self.scores, self.users))
+
+    @property
+    def flagged(self) -> Mask:
+        flagged: Mask = self.user_verdicts["prediction"] == 1
+        return flagged
+
+    @cached_property
+    def user_symptoms(self) -> Matrix:
+        """Users by groups: those of the evidence, and of other flagged posts."""
+        telling = self._verdicts(self.scores)["prediction"] == 1
+        telling[self.tops] = True
+        return self.by_user(self.symptoms.groups(), telling)
+
+    @cached_property
+    def user_watch(self) -> Matrix:
+        return self.by_user(self.watch.groups())
+
+    def by_user(self, matrix: Matrix, counted: Mask | None = None) -> Matrix:
+        """Whether any of a user's posts, or of the `counted` ones, has each column."""
+        rows = np.arange(len(self.scores)) if counted is None else np.flatnonzero(counted)
+        bounds = np.searchsorted(rows, offsets_of(self.users.sizes))
+        shape = len(self.users), len(self.scores)
+        return sparse.csr_array((np.ones(len(rows), bool), rows, bounds), shape) @ matrix
+
+    def highest(self, name: str) -> Floats:
+        """Each user's greatest number in a column, NaN where they have none."""
+        return np.fmax.reduceat(self.posts[name].to_numpy(), self.users.starts)
+
+    def _verdicts(self, scores: Floats) -> dict[str, Floats]:
+        if self.scorer is not None:
+            return self.scorer.verdicts(scores)
+        unknown = np.full(len(scores), np.nan)
+        return {"score": scores, "probability": unknown, "prediction": (scores >= 1).astype(float)}
+
+    @property
+    def _keywords(self) -> Matrix | None:
+        return self.scored and self.scored.features.groups[KEYWORDS]
+
+
+def post_ids(posts: pa.Table) -> pa.Array:
+    """By which a verdict names its post. One with no message id is known by its time and text."""
+    hashes = xxhash64(posts["created_at"], posts["text"]).view(np.uint64).tolist()
+    made_up = pa.array([f"post#{value:X}" for value in hashes], pa.string())
+    return pc.coalesce(blocks.column(posts, "message_id"), made_up)
+
+
+def post_keys(posts: pa.Table) -> Ints:
+    """Tells any two posts apart that differ at all."""
+    return xxhash64(*(posts[name] for name in ("user_id", "message_id", "created_at", "text")))

@@ -1,0 +1,1 @@
+"""Choosing and calibrating a model: folds, the search, pseudo-labels and thresholds."""

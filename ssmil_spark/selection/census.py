@@ -1,0 +1,142 @@
+"""What the driver knows of the data as it was given: its counts, and the kind of its values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ssmil_spark.core import features
+from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.bags import NEGATIVE, POSITIVE, UNLABELLED
+from ssmil_spark.core.features import KEYWORDS
+from ssmil_spark.errors import InputError
+from ssmil_spark.solver.shard import Shard
+from ssmil_spark.solver.workers import Request, Workers, total
+
+# Unless ν is given or found to help, unlabelled users weigh this share of the labelled ones.
+_UNLABELLED_SHARE = 0.1
+
+
+class Census:
+    def __init__(self, workers: Workers[Shard]) -> None:
+        self._workers = workers
+        counts = total(workers.ask(_Count()))
+        self.users, self.messages = counts.users.astype(int), counts.messages.astype(int)
+        self.nonzeros = counts.nonzeros
+        self.groups = features.stretches(workers.ask(_Widths())[0])  # where each lies in θ
+        self.keywords = self.groups[KEYWORDS]
+        self.idf = features.inverse_frequencies(self.nonzeros[self.keywords], self.messages.sum())
+
+    def require_both_classes(self) -> None:
+        negatives, positives = self.users[NEGATIVE], self.users[POSITIVE]
+        if not negatives + positives:
+            raise InputError("no user has a label: give a label column or a labels table")
+        if not negatives or not positives:
+            kind = "positive" if positives else "negative"
+            raise InputError(
+                f"all {negatives + positives:,} labelled users are {kind}, and training needs "
+                f"both classes: label at least 10 {'negative' if positives else 'positive'} users"
+            )
+
+    @property
+    def labelled(self) -> int:
+        return int(self.users[:UNLABELLED].sum())
+
+    @property
+    def positive_share(self) -> float:
+        return float(self.users[POSITIVE] / self.labelled)
+
+    @property
+    def messages_per_user(self) -> float:
+        return float(self.messages.sum() / self.users.sum())
+
+    @property
+    def default_nu(self) -> float:
+        unlabelled = int(self.users[UNLABELLED])
+        return min(1.0, _UNLABELLED_SHARE * self.labelled / unlabelled) if unlabelled else 0.0
+
+    @cached_property
+    def value_kind(self) -> str:
+        """Whether the features are "binary", "counts" or other "numbers"."""
+        not_counts, not_binary = total(self._workers.ask(_ValueKinds()))
+        everywhere = self.nonzeros[self.keywords] == self.messages.sum()
+        if not_counts or everywhere.mean() > 0.5:
+            return "numbers"
+        return "counts" if not_binary else "binary"
+
+    @property
+    def often_blank(self) -> bool:
+        """Whether many messages hold no keyword at all, and so score the intercept exactly."""
+        messages = self.messages.sum()
+        few = self.nonzeros.sum() < 3 * messages and self.nonzeros.max() < messages
+        return bool(few) and self.value_kind != "numbers"
+
+    def offsets(self, weighting: str) -> Floats:
+        """What the workers subtract from each column.
+
+        Only a column without zeros can lie so far from zero that its spread is lost to rounding.
+        """
+        offsets = self._nearest_zero.copy()
+        if weighting != "counts":
+            offsets[self.keywords] = 0.0
+        return offsets
+
+    @cached_property
+    def _nearest_zero(self) -> Floats:
+        """The point of each column's range that is nearest to zero."""
+        nearest = np.zeros(len(self.nonzeros))
+        if len(full := np.flatnonzero(self.nonzeros == self.messages.sum())):
+            lowest, highest = np.stack(self._workers.ask(_Extremes(full)), axis=1)
+            nearest[full] = np.clip(0.0, lowest.min(axis=0), highest.max(axis=0))
+        return nearest
+
+
+@dataclass(frozen=True)
+class _Counts:
+    users: Floats  # by label
+    messages: Floats  # by label
+    nonzeros: Ints  # by column
+
+
+@dataclass(frozen=True)
+class _Count(Request[Shard, _Counts]):
+    def answer(self, shard: Shard) -> _Counts:
+        users, messages = np.zeros(3), np.zeros(3)
+        nonzeros = np.zeros(sum(shard.widths.values()), dtype=np.int64)
+        for bags in shard.given:
+            users += np.bincount(bags.labels, minlength=3)
+            messages += np.bincount(bags.labels, bags.users.sizes, minlength=3)
+            groups = bags.features.groups.values()
+            nonzeros += np.concatenate(list(map(features.nonzeros_by_column, groups)))
+        return _Counts(users, messages, nonzeros)
+
+
+@dataclass(frozen=True)
+class _Widths(Request[Shard, dict[str, int]]):
+    def answer(self, shard: Shard) -> dict[str, int]:
+        return shard.widths
+
+
+@dataclass(frozen=True)
+class _ValueKinds(Request[Shard, Ints]):
+    """How many blocks hold something other than counts, and other than 0 and 1."""
+
+    def answer(self, shard: Shard) -> Ints:
+        values = [features.entries(bags.features.groups[KEYWORDS]) for bags in shard.given]
+        not_counts = sum(bool((v != np.abs(np.rint(v))).any()) for v in values)
+        return np.array([not_counts, sum(bool((v != v * v).any()) for v in values)])
+
+
+@dataclass(frozen=True)
+class _Extremes(Request[Shard, Floats]):
+    """The least and the greatest value of each of these columns, which hold no zero."""
+
+    columns: Ints
+
+    def answer(self, shard: Shard) -> Floats:
+        lowest, highest = np.full(len(self.columns), np.inf), np.full(len(self.columns), -np.inf)
+        for bags in shard.given:
+            values = bags.features.columns(self.columns)
+            lowest = np.minimum(lowest, values.min(axis=0))
+            highest = np.maximum(highest, values.max(axis=0))
+        return np.array([lowest, highest])

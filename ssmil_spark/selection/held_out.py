@@ -1,0 +1,120 @@
+"""Held-out scores as a histogram of fixed size, and what can be learned from one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.linear import Calibration
+from ssmil_spark.core.metrics import Curve
+
+# Bins are even in asinh(score): fine near zero, and reaching to ±200.
+BINS = 4096
+_REACH = 6.0
+_CENTRES = np.sinh((np.arange(BINS) + 0.5) * (2 * _REACH / BINS) - _REACH)
+
+
+def bins_of(scores: Floats) -> Ints:
+    bins = (np.arcsinh(scores) + _REACH) * (BINS / (2 * _REACH))
+    return np.asarray(np.clip(bins, 0, BINS - 1), dtype=int)
+
+
+def score_above(counts: Ints, share: float) -> float:
+    """A score that about this share of a histogram lies above, and at least its top bin."""
+    used = np.flatnonzero(counts)[::-1]
+    last = used[np.abs(np.cumsum(counts[used]) - share * counts.sum()).argmin()]
+    return float(np.sinh(last * (2 * _REACH / BINS) - _REACH))
+
+
+def count_scores(scores: Floats, labels: Ints) -> Ints:
+    """The negative users' histogram, followed by the positive users'."""
+    return np.bincount(bins_of(scores) + BINS * labels.astype(int), minlength=2 * BINS)
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """The bins that are in use, from the highest score down."""
+
+    scores: Floats
+    negatives: Ints
+    positives: Ints
+
+    @classmethod
+    def of(cls, counts: Ints) -> "HeldOutScores":
+        negatives, positives = counts.reshape(2, BINS)
+        used = np.flatnonzero(negatives + positives)[::-1]
+        return cls(_CENTRES[used], negatives[used], positives[used])
+
+    @property
+    def positive_share(self) -> float:
+        return float(self.positives.sum() / (self.positives + self.negatives).sum())
+
+    @cached_property
+    def curve(self) -> Curve:
+        """What comes of flagging each bin and those above it."""
+        true, false = (np.cumsum(users, dtype=float) for users in (self.positives, self.negatives))
+        return Curve(self.scores, true, false)
+
+    @property
+    def precision(self) -> Floats:
+        return self.curve.precision
+
+    @property
+    def recall(self) -> Floats:
+        return self.curve.recall
+
+    @property
+    def auc(self) -> float:
+        return float(self.curve.auc)
+
+    @property
+    def aupr(self) -> float:
+        return float(self.curve.aupr)
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.calibration.probabilities(self.scores)
+
+    @property
+    def thresholds(self) -> Floats:
+        """For each bin, the calibrated probability that parts it from the next one down."""
+        between = (self.scores[:-1] + self.scores[1:]) / 2
+        return np.append(self.calibration.probabilities(between), 0.0)
+
+    @property
+    def default_cut(self) -> int:
+        """The bin with the best F1, among those that flag no more users than are positive."""
+        excess = self.curve.true + self.curve.false - self.positives.sum()
+        return int(self.curve.f1[: np.abs(excess).argmin() + 1].argmax())
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Platt's method: his softened labels keep the slope finite on separable scores."""
+        negatives, positives = self.negatives.sum(), self.positives.sum()
+        users = self.negatives + self.positives
+        hits = self.positives * (positives + 1) / (positives + 2) + self.negatives / (negatives + 2)
+        prior = np.log(hits.sum() / (users - hits).sum())
+        mean = users @ self.scores / users.sum()
+        basis = np.array([self.scores - mean, np.ones(len(users))])
+        fit = np.array([0.0, prior])
+        for _ in range(50):
+            p = expit(fit @ basis)
+            hessian = (basis * (users * p * (1 - p))) @ basis.T + 1e-9 * np.eye(2)
+            gradient = basis @ (users * p - hits)
+            step = np.linalg.solve(hessian, gradient)
+            # Far from the optimum a full Newton step can overshoot.
+            fit -= step / (1 + np.sqrt(step @ gradient / users.sum()))
+            if step @ gradient < 1e-10:
+                break
+        if fit[0] <= 0:  # no better than chance: keep the order, but claim nothing
+            fit = np.array([1e-3, prior])
+        return Calibration(float(fit[0]), float(fit[1] - fit[0] * mean))
+
+    @cached_property
+    def log_loss(self) -> float:
+        """Per user, after calibration."""
+        loss = self.negatives @ self.calibration.log_losses(self.scores, np.zeros(1))
+        loss += self.positives @ self.calibration.log_losses(self.scores, np.ones(1))
+        return float(loss / (self.negatives + self.positives).sum())

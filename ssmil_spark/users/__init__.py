@@ -1,0 +1,1 @@
+"""Blocks of whole users as Arrow tables: grouping, spilling, loading and scoring."""

@@ -1,0 +1,52 @@
+import json
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import product
+from pathlib import Path
+
+import pyarrow as pa
+
+from ssmil_spark.engine.embedded import Embedded
+from ssmil_spark.engine.reading import ReadOptions
+from ssmil_spark.io.dates import Zone
+from ssmil_spark.review.verdicts import COVERED, Cover, read_verdicts
+from ssmil_spark.users.blocks import KEY, user_keys
+
+RELEASED = Path(__file__).parents[1] / "fixtures/review_0_1_0"
+
+
+def test_a_verdict_covers_the_posts_up_to_its_date(tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text(
+        "user_id,label,date\nday,no,2024-10-07\ntime,yes,2024-10-07T09:00:00Z\nundated,no,\n"
+    )
+    cover = Cover.by(read_verdicts(Embedded(), [sheet], ReadOptions()), None, Zone())
+    times = [datetime(2024, 10, *moment, tzinfo=UTC) for moment in ((7, 9), (7, 23), (8, 0))]
+    pairs = product(["day", "time", "undated", "new"], enumerate([*times, None], 1))
+    posts = pa.Table.from_pylist(
+        [{"user_id": u, "post": n, "created_at": t} for u, (n, t) in pairs]
+    )
+    posts = posts.append_column(KEY, [user_keys(posts["user_id"])])
+
+    def open_posts(posts):
+        rows = cover.apply(posts, Counter()).to_pylist()
+        return {(row["user_id"], row["post"]) for row in rows if not row[COVERED]}
+
+    never_reviewed = {("new", post) for post in (1, 2, 3, 4)}
+    assert open_posts(posts) == never_reviewed | {("day", 3), ("time", 2), ("time", 3)}
+    assert open_posts(posts.drop_columns("created_at")) == never_reviewed
+
+
+def test_the_key_verdicts_and_browser_marks_of_0_1_0_still_hold(ssmil, tmp_path):
+    given = ["--input", RELEASED / "posts.csv", "--key-file", RELEASED / "test_key.txt"]
+    reviewed = ["--reviewed", RELEASED / "verdicts.csv"]
+    assert ssmil("cases", *given, *reviewed, "--output", tmp_path / "cases.csv")[0] == 0
+    assert (tmp_path / "cases.csv").read_text() == (RELEASED / "cases.csv").read_text()
+
+    # A page finds the marks of an earlier one by the sketch that they share.
+    assert ssmil("report", *given, *reviewed, "--output", tmp_path / "page.html")[0] == 0
+    content = json.loads(
+        re.search(r'json">(.*?)</script>', (tmp_path / "page.html").read_text())[1]
+    )
+    assert content["review"]["sketch"] == json.loads((RELEASED / "sketch.json").read_text())
+    assert content["overview"]["totals"]["reviewed"] == 3 and not content["review"]["queue"]
