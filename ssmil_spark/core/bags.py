@@ -1,5 +1,6 @@
 """A block of users with all their messages."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from ssmil_spark.core.features import Features
 
 NEGATIVE, POSITIVE, UNLABELLED = 0, 1, 2
 DRAW_BITS = 14
+_ENTRIES_WORTH_A_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,28 @@ class Bags:
         """Labelled and unlabelled users apart, so that a pass with ν = 0 skips the latter."""
         unlabelled = self.labels == UNLABELLED
         return [self.select(kind) for kind in (~unlabelled, unlabelled) if kind.any()]
+
+
+def coalesced(blocks: Iterable[Bags]) -> Iterator[Bags]:
+    """Small blocks of one kind joined, since a pass pays for a full-width vector in each."""
+    pending: dict[bool, list[Bags]] = {True: [], False: []}
+    for bags in blocks:
+        if bags.features.entries >= _ENTRIES_WORTH_A_BLOCK:
+            yield bags
+            continue
+        (own := pending[bags.labelled]).append(bags)
+        if sum(one.features.entries for one in own) >= _ENTRIES_WORTH_A_BLOCK:
+            yield _joined(own)
+            own.clear()
+    yield from (_joined(own) for own in pending.values() if own)
+
+
+def _joined(blocks: list[Bags]) -> Bags:
+    if len(blocks) == 1:
+        return blocks[0]
+    return Bags(
+        Features.stacked([bags.features for bags in blocks]),
+        Runs(np.concatenate([bags.users.sizes for bags in blocks])),
+        np.concatenate([bags.labels for bags in blocks]),
+        np.concatenate([bags.keys for bags in blocks]),
+    )

@@ -1,6 +1,6 @@
 """The message-by-column matrix X, and the weightings of keyword counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -107,6 +107,21 @@ class Features:
     """
 
     groups: dict[str, Matrix]
+
+    @classmethod
+    def stacked(cls, blocks: Sequence["Features"]) -> "Features":
+        """One's rows after another's."""
+
+        def rows(matrices: list[Matrix]) -> Matrix:
+            if not any(map(sparse.issparse, matrices)):
+                return np.vstack(matrices)
+            return sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
+
+        return cls({name: rows([own.groups[name] for own in blocks]) for name in blocks[0].groups})
+
+    @property
+    def entries(self) -> int:
+        return sum(entries(matrix).size for matrix in self.groups.values())
 
     @property
     def widths(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ These are sums, not means, and the intercept is free. A = B = ∞ is the nSSM.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -92,19 +93,31 @@ class Penalty:
 
     l1: Floats
     l2: Floats
-    anchor: Floats
+    anchor: Floats | None = None  # zero
 
     @classmethod
     def of(cls, l1: float, l2: float, units: Floats) -> "Penalty":
         """The penalty on β when each column is measured in the given unit."""
         units = np.append(units, 0.0)
-        return cls(l1 * units, l2 * units**2, np.zeros(len(units)))
+        return cls(l1 * units, l2 * units**2)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        return not self.l1.any()
 
     def value(self, theta: Floats) -> float:
-        return float(self.l1 @ np.abs(theta) + self.l2 @ (theta - self.anchor) ** 2 / 2)
+        return self.l1_term(theta) + float(self._offset(theta) @ self.smooth_gradient(theta)) / 2
+
+    def l1_term(self, theta: Floats) -> float:
+        return 0.0 if self.is_smooth else float(self.l1 @ np.abs(theta))
 
     def smooth_gradient(self, theta: Floats) -> Floats:
-        return self.l2 * (theta - self.anchor)
+        return self.l2 * self._offset(theta)
+
+    def _offset(self, theta: Floats) -> Floats:
+        return theta if self.anchor is None else theta - self.anchor
 
     def __getitem__(self, chosen: Ints) -> "Penalty":
-        return Penalty(self.l1[chosen], self.l2[chosen], self.anchor[chosen])
+        return Penalty(
+            self.l1[chosen], self.l2[chosen], None if self.anchor is None else self.anchor[chosen]
+        )

@@ -1,16 +1,18 @@
 """The design matrix that the workers hold for a candidate, and the objective posed on it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ssmil_spark.core.arrays import Floats, mix
+from ssmil_spark.core.bags import Bags, coalesced
 from ssmil_spark.core.features import EMBEDDING, SIZE_TERM, Features
 from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.selection.census import Census
 from ssmil_spark.selection.settings import Hyperparameters
-from ssmil_spark.solver.shard import Block, Shard
+from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import Request, Workers, total
 
 
@@ -31,13 +33,13 @@ class Design:
     def __init__(self, workers: Workers[Shard]) -> None:
         self.workers, self.census = workers, Census(workers)
         self._form: tuple[str, bool, Sample] | None = None
-        self._variances: Floats | None = None
+        self._variances: dict[tuple[str, Sample], Floats] = {}
 
     def apply(self, choice: Hyperparameters, sample: Sample) -> None:
         """Have the workers put these users into the choice's form."""
         form = choice.weighting, choice.size_term, sample
         if form != self._form:
-            self._form, self._variances = form, None
+            self._form = form
             offsets = self.census.offsets(choice.weighting)
             self.workers.prepare(_Weigh(*form, self.census.idf, offsets))
 
@@ -73,14 +75,15 @@ class Design:
         return bool(4 * variances.sum() ** 2 > np.count_nonzero(variances) * variances @ variances)
 
     def _keyword_variances(self, choice: Hyperparameters) -> Floats:
-        if self._variances is None:
+        assert self._form is not None
+        if (key := (self._form[0], self._form[-1])) not in self._variances:
             width = len(self.census.nonzeros) + choice.size_term + 1
             first, second = total(self.workers.ask(_Moments(width)))
             rows = first[-1]
             deviations = second - first**2 / rows
             deviations = np.where(deviations > 1e-12 * second, deviations, 0)
-            self._variances = deviations / max(rows - 1, 1)
-        return self._variances[self.census.keywords]
+            self._variances[key] = deviations[self.census.keywords] / max(rows - 1, 1)
+        return self._variances[key]
 
 
 @dataclass(frozen=True)
@@ -94,18 +97,20 @@ class _Weigh(Request[Shard, None]):
     offsets: Floats
 
     def answer(self, shard: Shard) -> None:
-        shard.blocks = []
-        for given in shard.given:
-            share = self.sample.labelled if given.labelled else self.sample.unlabelled
-            sampled = (mix(~given.keys) >> np.uint64(11)) < share * 2.0**53
-            if not sampled.any():
-                continue
-            bags = given.select(sampled)
-            features = bags.features.weighted(self.weighting, self.idf).shifted(self.offsets)
-            if self.size_term:
-                sizes = bags.users.spread(np.log(bags.users.sizes))[:, None]
-                features = Features(features.groups | {SIZE_TERM: sizes})
-            shard.blocks.append(Block(replace(bags, features=features), shard.keep))
+        shard.work_on(map(self._weighed, coalesced(self._sampled(shard))))
+
+    def _weighed(self, bags: Bags) -> Bags:
+        features = bags.features.weighted(self.weighting, self.idf).shifted(self.offsets)
+        if self.size_term:
+            sizes = bags.users.spread(np.log(bags.users.sizes))[:, None]
+            features = Features(features.groups | {SIZE_TERM: sizes})
+        return replace(bags, features=features)
+
+    def _sampled(self, shard: Shard) -> Iterator[Bags]:
+        for bags in shard.given:
+            share = self.sample.labelled if bags.labelled else self.sample.unlabelled
+            if (sampled := (mix(~bags.keys) >> np.uint64(11)) < share * 2.0**53).any():
+                yield bags.select(sampled)
 
 
 @dataclass(frozen=True)

@@ -68,4 +68,4 @@ class _SetFolds(Request[Shard, None]):
     def answer(self, shard: Shard) -> None:
         shard.fold_rule = self.seed, self.fold_of_draw
         for block in shard.blocks:
-            block.folds = None
+            block.folds, block.without_fold = None, {}

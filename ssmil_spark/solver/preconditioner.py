@@ -40,7 +40,10 @@ class Preconditioner:
         return step
 
     def gradient_in(self, gradient: Floats) -> Floats:
-        return (gradient - gradient[..., -1:] * self.means) / self.roots
+        scaled = self.means * -gradient[..., -1:]
+        scaled += gradient
+        scaled /= self.roots
+        return scaled
 
     def times(self, step: Floats) -> Floats:
         """How the gradient would change along `step`, if this were the true curvature."""

@@ -50,7 +50,8 @@ class QuasiNewton:
             # leaving it out would repeat the same short step; so it is damped, as Powell's is.
             convex = preconditioner.times(step)
             change = change + convex * (_DAMPING * expected - bend) / (step @ convex)
-        if step @ change > 0:
+            bend = step @ change
+        if bend > 0:
             self._pairs = [*self._pairs[1 - _MEMORY :], _Pair(step, change)]
 
     def propose(
@@ -63,7 +64,7 @@ class QuasiNewton:
         for pair in self._pairs:
             pair.penalise(penalty.l2)
         preconditioner = self._rescaled(preconditioner)
-        if not penalty.l1.any():
+        if penalty.is_smooth:
             return theta - _inverse_times(gradient, self._pairs, preconditioner)
 
         # In the preconditioner's coordinates, B starts as the identity.

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.arrays import Floats, Ints, Mask
 from ssmil_spark.core.bags import Bags
 from ssmil_spark.core.features import Features, Keep, in_memory
 from ssmil_spark.core.losses import Terms, pool, unlabelled_terms
 from ssmil_spark.solver.splitting import Splitting
+
+# A copy without each fold spares a fifth of every pass, and takes four times the room.
+_MOST_ENTRIES_TO_COPY = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Block:
     def __init__(self, bags: Bags, keep: Keep) -> None:
         self.bags, self._keep = replace(bags, features=bags.features.kept(keep)), keep
         self.folds: Ints | None = None
+        self.without_fold: dict[int, Block | None] = {}
         self.pseudo_labelled: Block | None = None
         self.splitting: Splitting | None = None
         self._narrowed: tuple[Ints, Features] | None = None
@@ -70,8 +74,15 @@ class Shard:
     def hold(self, bags: Iterable[Bags], widths: dict[str, int]) -> None:
         """`widths` has the number of columns in each group of features."""
         self.widths = widths
-        self.blocks = [Block(kind, self.keep) for block in bags for kind in block.by_labelling()]
+        self.work_on(kind for block in bags for kind in block.by_labelling())
         self.given = [block.bags for block in self.blocks]
+
+    def work_on(self, bags: Iterable[Bags]) -> None:
+        self.blocks: list[Block] = []  # to free the last ones first
+        self.blocks = [Block(own, self.keep) for own in bags]
+        self._labelled_entries = sum(
+            own.bags.features.entries for own, _ in self.weighted_blocks(0)
+        )
 
     def weighted_blocks(self, nu: float) -> Iterator[tuple[Block, float]]:
         for block in self.blocks:
@@ -84,6 +95,18 @@ class Shard:
             seed, fold_of_draw = self.fold_rule
             block.folds = fold_of_draw[block.bags.labels, block.bags.draws(seed)]
         return block.folds
+
+    def training_part(self, block: Block, held_out: int) -> tuple[Block | None, Mask | bool]:
+        """A labelled block without a fold: what to pass over, and which users of it count."""
+        if held_out < 0:
+            return block, True
+        if held_out not in block.without_fold:
+            training = self.folds_of(block) != held_out
+            if self._labelled_entries > _MOST_ENTRIES_TO_COPY:
+                return block, training
+            copy = Block(block.bags.select(training), self.keep) if training.any() else None
+            block.without_fold[held_out] = copy
+        return block.without_fold[held_out], True
 
     def unlabelled_terms(self, pooled: Floats, b: float) -> Terms:
         return unlabelled_terms(pooled, b)

@@ -41,7 +41,7 @@ class _Point:
     def violations(self, penalty: Penalty, preconditioner: Preconditioner) -> Floats:
         """The shortest subgradient of the objective, in the preconditioner's coordinates."""
         slope = preconditioner.gradient_in(self.gradient + penalty.smooth_gradient(self.theta))
-        if not penalty.l1.any():
+        if penalty.is_smooth:
             return slope
         l1, signs = penalty.l1 / preconditioner.roots, np.sign(self.theta)
         return np.where(signs == 0, admm.soft_threshold(slope, l1), slope + signs * l1)
@@ -70,7 +70,7 @@ class SmoothSolver:
     def solve(self, penalty: Penalty, tolerance: float, max_iterations: int) -> bool:
         """Move to the minimum. False if the iterations ran out, or no step helped."""
         limit = self._trace.iterations + max_iterations
-        if self._width <= NARROW or not penalty.l1.any():
+        if self._width <= NARROW or penalty.is_smooth:
             self._widen()
             return self._descend(penalty, tolerance, limit)
         while True:
@@ -121,7 +121,8 @@ class SmoothSolver:
         gradient = here.gradient + penalty.smooth_gradient(here.theta)
         target = self._model.propose(here.theta, gradient, penalty, preconditioner)
         direction = target - here.theta
-        promised = gradient @ direction + penalty.l1 @ (np.abs(target) - np.abs(here.theta))
+        promised = float(gradient @ direction)
+        promised += penalty.l1_term(target) - penalty.l1_term(here.theta)
         for _ in range(_BACKTRACKS if promised < 0 else 0):
             there = self._evaluate(target, None if refresh else here.moments)
             change = (lowered := there.objective(penalty)) - objective

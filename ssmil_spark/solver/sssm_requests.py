@@ -32,7 +32,10 @@ class Evaluate(Request[Shard, Evaluation]):
         value, gradient = 0.0, np.zeros(len(theta))
         moments = np.zeros((2 * self.with_moments, len(theta)))
         for own, weight in shard.weighted_blocks(loss.nu):
-            block = own.pseudo_labelled if loss.pseudo_labels and not own.bags.labelled else own
+            if own.bags.labelled:
+                block, counted = shard.training_part(own, loss.held_out)
+            else:
+                block, counted = own.pseudo_labelled if loss.pseudo_labels else own, True
             if block is None:
                 continue
             bags, features = block.bags, block.over(self.columns)
@@ -42,8 +45,7 @@ class Evaluate(Request[Shard, Evaluation]):
             else:
                 terms = shard.unlabelled_terms(pooled, loss.b)
             weights = np.full(len(pooled), weight, dtype=float)
-            if loss.held_out >= 0 and own.bags.labelled:
-                weights *= shard.folds_of(block) != loss.held_out
+            weights *= counted
             value += weights @ terms.value
             weights /= totals
             features.add_totals(gradient, bags.users.scaled(shares, weights * terms.slope))

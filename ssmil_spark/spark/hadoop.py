@@ -14,7 +14,7 @@ from pyspark.sql import SparkSession
 from ssmil_spark.io.locations import LocalPath, Location, explained, scheme_of
 from ssmil_spark.spark import private
 
-_CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES, _BUFFER_BYTES = 1 << 22, 1 << 17
 
 
 def locate(spark: SparkSession, path: str | Path) -> Location:
@@ -61,7 +61,7 @@ class HadoopPath(Location):
         ]
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_Input(self._call("open"), self.size()))
+        return io.BufferedReader(_Input(self._call("open"), self.size()), _BUFFER_BYTES)
 
     def create(self) -> BinaryIO:
         return io.BufferedWriter(_Output(self._call("create", True)), _CHUNK_BYTES)
@@ -109,6 +109,10 @@ class _Input(_Stream):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._at = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._size}[whence]
         return self._at
+
+    def readall(self) -> bytes:
+        """Python's own would call the JVM every few kilobytes."""
+        return b"".join(iter(lambda: self.read(_CHUNK_BYTES), b""))
 
     def readinto(self, buffer: Any) -> int:
         if self._at >= self._size:

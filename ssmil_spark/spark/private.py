@@ -1,5 +1,6 @@
 """Every use of a private name of PySpark, so that a new release can break only this module."""
 
+from inspect import signature
 from typing import Any
 
 import pyarrow as pa
@@ -74,7 +75,8 @@ def silence_accumulator_server(context: SparkContext) -> None:
 
 
 def arrow_type(kind: DataType) -> pa.DataType:
-    return conversions.to_arrow_type(kind)
+    takes_zone = "timezone" in signature(conversions.to_arrow_type).parameters  # not yet in 4.0
+    return conversions.to_arrow_type(kind, **({"timezone": "UTC"} if takes_zone else {}))  # type: ignore[arg-type]
 
 
 def spark_type(kind: pa.DataType) -> DataType:

@@ -50,15 +50,15 @@ def test_rows_do_not_depend_on_the_partitioning(spark, monkeypatch):
     def rows(tasks):
         monkeypatch.setattr(type(spark.sparkContext), "defaultParallelism", tasks)
         data = generated.keyword_bags(
-            users=7, messages_per_user=3, keywords=5, keywords_per_message=70_000
+            users=1200, messages_per_user=20, keywords=5, keywords_per_message=60
         )
         frame = SparkEngine(spark).generated(data.chunk, data.chunks, data.schema)
         assert frame.rdd.getNumPartitions() == tasks
-        return sorted(frame.collect(), key=lambda row: row.message_id)
+        return frame.toArrow().sort_by("message_id")
 
     alone = rows(1)
-    assert alone == rows(2)
-    assert [row.user_id for row in alone] == list(np.repeat(np.arange(1, 8), 3))
+    assert alone.equals(rows(2))
+    assert alone["user_id"].to_pylist() == list(np.repeat(np.arange(1, 1201), 20))
 
 
 def test_zipf_texts_have_distinct_words_of_the_asked_length():

@@ -48,7 +48,7 @@ def test_past_its_memory_a_run_spills_and_gives_the_same_result(
     command, demo, tmp_path, monkeypatch
 ):
     def run(name, *flags):
-        assert command("train", *demo, "--l1", 0.3, "--output", name, *flags)[0] == 0
+        assert command("train", *demo, "--l1", 0.3, "--l2", 1, "--output", name, *flags)[0] == 0
         assert (
             command("predict", *demo[:2], "--model", name, "--output", f"{name}.csv", *flags)[0]
             == 0

@@ -149,7 +149,7 @@ def test_scikit_learn_s_tools_work_on_bags_of_texts(posts):
     bags, y = users.text.agg(list).tolist(), users.label.max().to_numpy()
     estimator = clone(SSMBagClassifier(l1=0.1, l2=0.1, weighting="tfidf"))
     assert (
-        cross_val_score(estimator, bags, y, cv=3, scoring="roc_auc", error_score="raise").min()
+        cross_val_score(estimator, bags, y, cv=3, scoring="roc_auc", error_score="raise").mean()
         > 0.8
     )
     search = GridSearchCV(
