@@ -170,10 +170,10 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
     tune_penalty(_first_guess(design, settings, first, sample))
     if design.census.messages_per_user > 1:
         # A softer maximum grows with the number of messages, which the size term can undo.
-        sized = replace(validation.leader.choice, size_term=settings.size_term is not False)
+        sized = settings.size_term is not False
         free = settings.a is None and settings.solver == "sssm"
-        for a in (_SOFTEST, PAPER_SHARPNESS) if free else (sized.a,):
-            tune_penalty(replace(sized, a=a))
+        for a in (_SOFTEST, PAPER_SHARPNESS) if free else (first.a,):
+            tune_penalty(replace(validation.leader.choice, a=a, size_term=sized))
     leader = validation.leader.choice
     design.apply(leader, sample)
     strength = leader.l2 / design.spread(leader)
