@@ -62,6 +62,7 @@ def test_the_python_examples(spark, demo):
     for example in blocks("docs/python.md", "python"):
         exec(example, names)
     assert names["validated"].avgMetrics[0] > 0.7
+    assert names["aucs"].mean() > 0.7
 
 
 @pytest.mark.parametrize("verb", _VERBS)
