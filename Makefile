@@ -16,7 +16,7 @@ demo: java $(VENV)/.has-base
 		--labels demo/data/labels.csv --key-file demo/pseudonym.key --output demo/report.html --overwrite
 
 test: java $(VENV)/.has-test
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(VENV)/bin/ruff check .

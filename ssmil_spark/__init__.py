@@ -8,6 +8,7 @@ _HOMES = {
     "InputError": "errors",
     "KeywordVectorizer": "ml.vectorizer",
     "KeywordVectorizerModel": "ml.vectorizer",
+    "SSMBagClassifier": "sklearn",
     "SSMClassifier": "ml.classifier",
     "SSMError": "errors",
     "SSMModel": "ml.fitted",
@@ -16,7 +17,8 @@ _HOMES = {
     "read_messages": "ml.readers",
     "with_user_folds": "ml.user_folds",
 }
-__all__ = list(_HOMES)
+# A star import must work without scikit-learn.
+__all__ = [name for name, home in _HOMES.items() if home != "sklearn"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,10 +8,14 @@ os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """One process takes all that needs Java, so that Spark starts once, and another the rest."""
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker("spark")
+        group = "spark" if item.get_closest_marker("spark") else "embedded"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import argparse
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+from ssmil_spark.cli.files import input_paths
 from ssmil_spark.cli.interrupts import interruptible
 from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.engine.interface import Engine
@@ -15,10 +15,6 @@ from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.locations import is_local
 
 EMBEDDED, SPARK = ENGINES = ("embedded", "spark")
-_PATH_FLAGS = (
-    *("input", "output", "labels", "model", "reviewed", "config", "keywords", "watchlist"),
-    *("symptoms", "query", "phrases", "dates", "message_labels"),
-)
 
 
 def add_engine_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +38,8 @@ def started_engine(args: argparse.Namespace) -> Iterator[Engine]:
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted and args.engine == EMBEDDED:
         raise InputError("spark-submit always runs on Spark: use `ssmil` for the embedded engine")
-    needs_spark = submitted or not all(map(is_local, _paths(args)))
+    paths = [*input_paths(args), getattr(args, "output", None) or ""]
+    needs_spark = submitted or not all(map(is_local, paths))
     if (args.engine or (SPARK if needs_spark else EMBEDDED)) == EMBEDDED:
         with interruptible():
             yield Embedded(zone, parse_size(args.memory) if args.memory else None)
@@ -57,9 +54,3 @@ def started_engine(args: argparse.Namespace) -> Iterator[Engine]:
 
     with interruptible(watchdog.cancel_jobs), watchdog.executors_required(), failures.explained():
         yield SparkEngine(session.start_spark(f"ssmil {args.verb}", submitted, args.verbose), zone)
-
-
-def _paths(args: argparse.Namespace) -> Iterator[str | Path]:
-    for value in (getattr(args, flag, None) for flag in _PATH_FLAGS):
-        paths = value if isinstance(value, list) else [value]
-        yield from (path for path in paths if isinstance(path, str | Path))

@@ -1,6 +1,7 @@
 """The small files that flags name, and the outputs."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from ssmil_spark.engine.interface import Engine
@@ -10,27 +11,23 @@ from ssmil_spark.io.results import table_format
 from ssmil_spark.presets import preset_exists, read_preset
 from ssmil_spark.text.lists import parse_keywords
 
-# What a run reads, and no output may replace.
 _INPUT_FLAGS = (
-    "input",
-    "labels",
-    "reviewed",
-    "model",
-    "query",
-    "phrases",
-    "dates",
-    "message_labels",
-    "flu",
+    *("input", "labels", "model", "reviewed", "config", "keywords", "watchlist", "symptoms"),
+    *("query", "phrases", "dates", "message_labels", "flu"),
 )
+
+
+def input_paths(args: argparse.Namespace) -> Iterator[str | Path]:
+    """What a run reads, and no output may replace."""
+    for value in (getattr(args, flag, None) for flag in _INPUT_FLAGS):
+        paths = value if isinstance(value, list) else [value]
+        yield from (path for path in paths if path and isinstance(path, str | Path))
 
 
 def checked_output(engine: Engine, args: argparse.Namespace, marker: str | None = None) -> Output:
     """Refuses now what could not be written later."""
-    given = [value for flag in _INPUT_FLAGS if (value := getattr(args, flag, None))]
-    inputs = [path for value in given for path in (value if isinstance(value, list) else [value])]
-    output = Output(
-        engine.locate(args.output), args.overwrite, list(map(engine.locate, inputs)), marker
-    )
+    inputs = list(map(engine.locate, input_paths(args)))
+    output = Output(engine.locate(args.output), args.overwrite, inputs, marker)
     output.check()
     return output
 

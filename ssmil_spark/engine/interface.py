@@ -16,6 +16,7 @@ from ssmil_spark.io.locations import Location
 from ssmil_spark.solver.workers import Workers
 from ssmil_spark.users.ordering import Order
 from ssmil_spark.users.partition import Loaded, Loading, Partition
+from ssmil_spark.users.spill import Store
 
 Summary = TypeVar("Summary")  # a small result, which comes to the driver
 
@@ -78,6 +79,7 @@ class Blocks(Loadable, Protocol):
 
 class Engine(Protocol):
     zone: Zone
+    store: Store  # for what the driver holds
 
     @property
     def slots(self) -> int:

@@ -9,7 +9,6 @@ from functools import partial
 import pyarrow as pa
 
 from ssmil_spark.engine.interface import Blocks, Engine, ResidentWorkers, Summary
-from ssmil_spark.engine.resources import usable_memory
 from ssmil_spark.io.outputs import Output
 from ssmil_spark.io.results import table_format, write_tables
 from ssmil_spark.io.rules import KeepUsers, Rule
@@ -18,7 +17,6 @@ from ssmil_spark.users.blocks import KEY, Step, UserFault
 from ssmil_spark.users.lookup import UserLookup
 from ssmil_spark.users.ordering import Order, in_order
 from ssmil_spark.users.partition import Loading
-from ssmil_spark.users.spill import Store
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,7 @@ class UserRows:
             if table_format(path) == ".parquet":
                 self.blocks.write_parquet(path, finish, self.schema, order)
             else:
-                tables = in_order(
-                    map(finish, self.blocks.tables()), order, Store(usable_memory() // 8)
-                )
+                tables = in_order(map(finish, self.blocks.tables()), order, self.engine.store)
                 write_tables(path, tables, self.schema, self.engine.zone)
 
     @property

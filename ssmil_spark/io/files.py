@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -30,6 +30,7 @@ class File:
     size: int
     format: str  # parquet, xlsx or text
     folder: Location | None = None  # set if it is one of a folder that holds nothing but Parquet
+    given: str = ""  # the path or glob that led to it
 
     @property
     def table(self) -> str:
@@ -64,7 +65,7 @@ def list_files(locate: Locate, paths: Paths, notes: list[str]) -> list[File]:
         if not any(file.size for file in found):
             raise InputError(f"{given} is empty: it holds no Parquet, CSV, JSON or .xlsx data")
         notes += [f"{file.location} is empty" for file in found if not file.size]
-        files |= {str(file.location.resolved()): file for file in found if file.size}
+        files |= {str(f.location.resolved()): replace(f, given=given) for f in found if f.size}
     if not files:
         raise InputError("no input was given: name a file, a folder or a glob")
     return list(files.values())

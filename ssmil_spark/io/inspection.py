@@ -34,8 +34,8 @@ def inspect_posts(tally: Tally, columns: PostColumns, paths: str, ledger: Ledger
     for name, note in _NOTES.items() if "text" in schema.names else ():
         ledger.note(note, tally[name])
     if tally["swallowed"]:
-        file, row = tally.examples["swallowed"]
-        ledger.notes.append(f"a quote that is never closed was read as text, in {file} at {row!r}")
+        file, _ = tally.examples["swallowed"]  # notes are saved with a model, so none quotes a post
+        ledger.notes.append(f"a quote that is never closed was read as text, in {file}")
     return schema
 
 

@@ -62,6 +62,11 @@ def text_layout(file: File, fields: Fields) -> DelimitedLayout | JsonLayout:
     return layout.of(file.table, head, len(data) < HEAD_BYTES, fields)
 
 
+def parquet_schema(file: File) -> pa.Schema:
+    with _opened(file) as stored:
+        return _parquet_file(stored).schema_arrow
+
+
 def damaged(file: object) -> InputError:
     return InputError(f"cannot read {file}: it is damaged or cut short, so export it again")
 

@@ -65,7 +65,7 @@ class Frame(ABC):
         """What `work` will get. Raises where a column is missing, or of the wrong type."""
         fields = {name: self.field(given).with_name(name) for name, given in names.items()}
         if "text" in fields:
-            if "string" not in (kind := str(fields["text"].type)) and kind != "null":
+            if (kind := fields["text"].type) not in (pa.string(), pa.large_string(), pa.null()):
                 raise InputError(f"the column {names['text']!r} must hold text, not {kind}")
             fields["text"] = fields["text"].with_type(pa.string())
         if "features" in fields:

@@ -57,7 +57,12 @@ class LocalFrame(Frame):
                 [*self._data.columns, *new.columns], pa.schema([*self._data.schema, *added])
             )
         frame = self._data.assign(**dict(new.to_pandas().set_axis(self._data.index).items()))
-        notes = {field.name: field.metadata for field in added if field.metadata}
+        # pandas saves them as JSON, which has no bytes.
+        notes = {
+            field.name: {key.decode(): value.decode() for key, value in field.metadata.items()}
+            for field in added
+            if field.metadata
+        }
         frame.attrs = self._data.attrs | {_METADATA: self._data.attrs.get(_METADATA, {}) | notes}
         return frame
 

@@ -17,13 +17,13 @@ from ssmil_spark.io.locations import LocalPath, Location
 from ssmil_spark.spark import private, resources
 from ssmil_spark.spark.failures import explained
 from ssmil_spark.spark.mapping import map_tables, named
-from ssmil_spark.spark.packing import PACKED, Outcome, packed, unpacked
+from ssmil_spark.spark.packing import PACKED, Outcome, packed, rows_of, unpacked
 from ssmil_spark.spark.placement import Placement
 from ssmil_spark.spark.stage import resident_workers
 from ssmil_spark.users.grouping import blocks_of_users, chunks_of
 from ssmil_spark.users.ordering import Order
 from ssmil_spark.users.partition import Loading
-from ssmil_spark.users.spill import Store, deserialized
+from ssmil_spark.users.spill import Store
 
 _BYTES_PER_TASK = 256 << 20
 
@@ -66,8 +66,8 @@ class SparkBlocks:
         return resident_workers(self._data, lambda _: self._placement, unpacked, loading, count)
 
     def tables(self) -> Iterator[pa.Table]:
-        for row in self._data.select("rows").toLocalIterator(prefetchPartitions=True):
-            yield deserialized(pa.py_buffer(row["rows"]))
+        for row in self._data.toLocalIterator(prefetchPartitions=True):
+            yield rows_of(row["rows"], row["outcome"])
 
     def to_frame(self, finish: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> DataFrame:
         def task(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -90,7 +90,7 @@ class SparkBlocks:
 
     @property
     def _data(self) -> DataFrame:
-        return self.frame.where(F.isnotnull("bucket")).select("bucket", "rows")
+        return self.frame.where(F.isnotnull("bucket"))
 
     @property
     def _placement(self) -> Placement:

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
 from ssmil_spark.engine.interface import Summary
+from ssmil_spark.engine.resources import usable_memory
 from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.files import File
 from ssmil_spark.io.formats.fields import Fields, Records
@@ -21,9 +22,11 @@ from ssmil_spark.spark.packing import packed
 from ssmil_spark.spark.resources import possible_slots
 from ssmil_spark.spark.scans import scans
 from ssmil_spark.spark.shipping import context_of, ship_file
+from ssmil_spark.users.spill import Store
 
 _LEAST_BUCKETS, _MOST_BUCKETS = 64, 8192
 _BUCKETS_PER_SLOT = 16
+_LEAST_BYTES_PER_SLOT = 4 << 20
 _BYTES_PER_BUCKET = 64 << 20
 
 
@@ -31,6 +34,7 @@ class SparkEngine:
     def __init__(self, spark: SparkSession, zone: Zone | None = None) -> None:
         self.spark, self._context = spark, context_of(spark)
         self.zone = zone or Zone.named(str(spark.conf.get("spark.sql.session.timeZone")))
+        self.store = Store(usable_memory() // 8)
 
     @property
     def slots(self) -> int:
@@ -48,8 +52,12 @@ class SparkEngine:
         fields: Fields,
         clean: Callable[[Records], tuple[pa.Table, Summary]],
     ) -> tuple[SparkBlocks, list[Summary]]:
-        slots, size = self.slots, sum(file.size for file in files)
-        buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_SLOT * slots, size // _BYTES_PER_BUCKET)
+        size = sum(file.size for file in files)
+        slots = self.slots
+        busy_slots = min(
+            slots, size // _LEAST_BYTES_PER_SLOT
+        )  # dynamic allocation offers thousands
+        buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_SLOT * busy_slots, size // _BYTES_PER_BUCKET)
         buckets = min(buckets, _MOST_BUCKETS)
 
         def pack(_: int, records: Iterable[Records]) -> Iterator[pa.Table]:

@@ -14,7 +14,8 @@ from ssmil_spark.errors import SSMError
 from ssmil_spark.users.blocks import KEY
 from ssmil_spark.users.spill import deserialized, serialized
 
-# A row has a bucket and its rows, or else a task's outcome.
+# A row has a bucket and its rows, or else a task's outcome. An outcome with an error has a bucket
+# too: Spark may run the task again for a lost cache, and then only the rows' reader sees it.
 PACKED = pa.schema([("bucket", pa.int32()), ("rows", pa.binary()), ("outcome", pa.binary())])
 
 
@@ -37,12 +38,20 @@ def packed(results: Iterable[tuple[pa.Table | None, Any]], buckets: int) -> Iter
                 yield _packed(table, buckets, outcome)
     except SSMError as error:
         outcome.error = error
-    yield pa.table([[None], [None], [pickle.dumps(outcome)]], schema=PACKED)
+    bucket = None if outcome.error is None else 0
+    yield pa.table([[bucket], [None], [pickle.dumps(outcome)]], schema=PACKED)
 
 
 def unpacked(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for table in tables:
-        yield from (deserialized(pa.py_buffer(rows.as_py())) for rows in table["rows"])
+        for rows, outcome in zip(table["rows"], table["outcome"], strict=True):
+            yield rows_of(rows.as_py(), outcome.as_py())
+
+
+def rows_of(rows: bytes, outcome: bytes | None) -> pa.Table:
+    if outcome is not None:
+        raise pickle.loads(outcome).error
+    return deserialized(pa.py_buffer(rows))
 
 
 def _packed(table: pa.Table, buckets: int, outcome: Outcome) -> pa.Table:

@@ -7,6 +7,7 @@ that its connectors and credentials work.
 import io
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -26,7 +27,14 @@ from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.formats.json_records import JsonLayout
 from ssmil_spark.io.formats.parquet import SPARK_SCHEMA, ParquetLayout
 from ssmil_spark.io.locations import LocalPath
-from ssmil_spark.io.splits import JoinedBytes, Split, damaged, splits_of, text_layout
+from ssmil_spark.io.splits import (
+    JoinedBytes,
+    Split,
+    damaged,
+    parquet_schema,
+    splits_of,
+    text_layout,
+)
 from ssmil_spark.spark import private
 from ssmil_spark.spark.mapping import map_numbers, map_tables, named
 from ssmil_spark.spark.packing import PACKED
@@ -45,9 +53,17 @@ def scans(
     direct = [f for f in files if isinstance(f.location, LocalPath) or f.format == "xlsx"]
     if splits := [split for file in direct for split in splits_of(file, fields)]:
         yield _direct_scan(spark, splits, pack, slots)
-    remote = [f for f in files if not isinstance(f.location, LocalPath)]
-    for table in dict.fromkeys(file.table for file in remote if file.format == "parquet"):
-        yield _parquet_scan(spark, [file for file in remote if file.table == table], fields, pack)
+    remote = [f for f in files if not isinstance(f.location, LocalPath) and f.format != "xlsx"]
+    parquet = defaultdict(list)
+    for file in remote:
+        if file.location.name.startswith(("_", ".")):
+            raise InputError(
+                f"Spark skips names that start with _ or a dot: rename {file.location}"
+            )
+        if file.format == "parquet":
+            parquet[str(file.folder or file.given)].append(file)
+    for table, parts in parquet.items():
+        yield _parquet_scan(spark, table, parts, fields, pack)
     layouts = {file.table: text_layout(file, fields) for file in remote if file.format == "text"}
     for in_parts in (True, False):
         if own := {name: one for name, one in layouts.items() if one.splits_at_lines == in_parts}:
@@ -103,24 +119,35 @@ def _joined_lines(tables: Iterable[pa.Table]) -> Iterator[tuple[str, bytes]]:
 
 
 def _parquet_scan(
-    spark: SparkSession, files: Sequence[File], fields: Fields, pack: Pack
+    spark: SparkSession, table: str, files: Sequence[File], fields: Fields, pack: Pack
 ) -> DataFrame:
-    table, reader = files[0].table, spark.read.option("mergeSchema", len(files) > 1)
+    reader = spark.read.option("mergeSchema", len(files) > 1)
     if files[0].folder and "=" not in str(files[0].location.parent).removeprefix(table):
         reader = reader.option("recursiveFileLookup", True)
     # Spark otherwise refuses the nanoseconds that pandas writes. It stays set, for the scan.
     spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
     with _partition_values_as_text(spark), _schema_explained(table):
-        frame = reader.parquet(_literal(table))
+        frame = reader.parquet(*dict.fromkeys(_literal(file.table) for file in files))
     columns = [(field.name, private.arrow_type(field.dataType)) for field in frame.schema]
     layout = ParquetLayout.of(
         table, pa.schema(columns, {SPARK_SCHEMA: frame.schema.json()}), [], fields
     )
-    return map_tables(
-        frame.select(*map(named, layout.columns)),
-        lambda tables: pack(map(layout.records, chunks_of(tables))),
-        PACKED,
-    )
+    nanoseconds = {
+        field.name: field.type
+        for field in parquet_schema(files[0])
+        if pa.types.is_timestamp(field.type) and field.type.unit == "ns"
+    }
+
+    def records(rows: pa.Table) -> Records:
+        restored = {
+            name: column.cast(nanoseconds.get(name, column.type))
+            for name, column in zip(layout.columns, rows.columns, strict=True)
+        }
+        return layout.records(pa.table(restored))
+
+    # Spark cannot hand Python a column with a dot in its name.
+    needed = frame.select(*(named(name).alias(f"_{n}") for n, name in enumerate(layout.columns)))
+    return map_tables(needed, lambda tables: pack(map(records, chunks_of(tables))), PACKED)
 
 
 @contextmanager

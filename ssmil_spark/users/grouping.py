@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.arrays import Hashes, even_bounds, run_starts
+from ssmil_spark.core.arrays import Hashes, Ints, even_bounds, run_starts
 from ssmil_spark.users.blocks import keys_of
 from ssmil_spark.users.spill import Store
 from ssmil_spark.users.vectors import is_vector
@@ -40,12 +41,13 @@ def sorted_by_user(table: pa.Table) -> pa.Table:
 
 def merged(runs: Sequence[pa.Table], blocks: int) -> list[Callable[[], pa.Table]]:
     """From runs that are sorted by user, a way to make each of at most so many blocks."""
-    bounds = [even_bounds(keys_of(run), blocks) for run in runs]
-    pieces = (
-        [run[ends[at] : ends[at + 1]] for run, ends in zip(runs, bounds, strict=True)]
-        for at in range(blocks)
-    )
-    return [partial(_merge, own) for own in pieces if any(map(len, own))]
+    bounds = np.array([even_bounds(keys_of(run), blocks) for run in runs]).reshape(-1, blocks + 1)
+    runs = list(runs)
+    return [
+        partial(_merge, runs, starts, ends)
+        for starts, ends in pairwise(bounds.T)
+        if (starts < ends).any()
+    ]
 
 
 def blocks_of_users(tables: Iterable[pa.Table], store: Store) -> Iterator[pa.Table]:
@@ -93,8 +95,8 @@ def chunks_of(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield stacked(pending).combine_chunks()
 
 
-def _merge(pieces: Sequence[pa.Table]) -> pa.Table:
-    return sorted_by_user(stacked(pieces))
+def _merge(runs: Sequence[pa.Table], starts: Ints, ends: Ints) -> pa.Table:
+    return sorted_by_user(stacked(run[a:b] for run, a, b in zip(runs, starts, ends, strict=True)))
 
 
 def _scattered_users(chunks: Iterable[pa.Table]) -> Hashes:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ import pytest
 from reading import folder_of, lines, load, remote, rows
 
 from ssmil_spark import SSMModel, read_messages
+from ssmil_spark.engine.reading import ReadOptions, read_posts
+from ssmil_spark.errors import InputError, SSMError
+from ssmil_spark.io.dates import Zone
 from ssmil_spark.spark.engine import SparkEngine
 
 
@@ -90,3 +94,30 @@ def test_vectors_keep_their_names_from_spark_s_parquet_to_a_model(spark, ssmil, 
     assert read_messages(spark, tmp_path / "vectors").where(
         "user_id = '5'"
     ).first().features.tolist() == [1, 2]
+
+
+def test_a_glob_of_remote_parquet_keeps_dotted_names_and_zoneless_times(spark, tmp_path):
+    for user in "ab":
+        noon = pa.array([datetime(2024, 10, 7, 12)], pa.timestamp("ns"))
+        table = pa.table({"author.id": [user], "text": ["ow"], "created_at": noon})
+        pq.write_table(table, tmp_path / f"{user}.parquet")
+    engine = SparkEngine(spark, Zone.named("America/New_York"))
+    read = load(f"{remote(tmp_path)}/*.parquet", engine, user_col="author.id")
+    assert rows(read, "user_id", "created_at") == [(user, "2024-10-07 16:00:00") for user in "ab"]
+
+
+def test_a_remote_name_that_spark_would_skip_is_refused(spark, tmp_path):
+    folder_of(tmp_path, dict.fromkeys(["a.csv", "_b.csv"], "user_id,text\na,ow\n"))
+    with pytest.raises(InputError, match=r"rename .*_b\.csv"):
+        load([remote(tmp_path / "a.csv"), remote(tmp_path / "_b.csv")], SparkEngine(spark))
+
+
+def test_posts_that_cannot_be_read_again_after_a_lost_cache_are_an_error(spark, tmp_path):
+    posts = read_posts(
+        SparkEngine(spark), folder_of(tmp_path, {"a.csv": "user_id,text\na,ow\n"}), ReadOptions()
+    )
+    assert posts.map(len) == [1]
+    posts.blocks.release()
+    (tmp_path / "a.csv").unlink()
+    with pytest.raises(SSMError, match=r"a\.csv"):
+        posts.map(len)

@@ -81,3 +81,12 @@ def test_a_path_elsewhere_is_refused_with_the_fix(command, tmp_path):
     words = ["--input", "s3a://bucket/posts", "--output", tmp_path / "m", "--engine", "embedded"]
     code, said = command("train", *words)
     assert code == 2 and "pass --engine spark" in said
+
+
+def test_a_saved_model_quotes_no_row_that_had_a_stray_quote(command, demo, tmp_path):
+    header, *sheet = (tmp_path / "data/posts.csv").read_text().splitlines()
+    stray = ",".join('"dizzy' if name == "text" else "zed" for name in header.split(","))
+    (tmp_path / "data/posts.csv").write_text("\n".join([header, *sheet, stray, *sheet[:2]]))
+    assert command("train", *demo, "--l1", 1, "--output", "model")[0] == 0
+    summary = (tmp_path / "model/summary.json").read_text()
+    assert "never closed" in summary and "zed," not in summary and '\\"dizzy' not in summary

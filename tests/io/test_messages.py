@@ -277,3 +277,22 @@ def test_copies_are_told_by_id_or_else_by_time_and_keep_a_conflict_of_labels(tmp
     read = load(folder_of(tmp_path, {"a.csv": sheet}))
     kept = [("a", "1.0"), ("b", "0.0"), ("b", "1.0"), *[("c", None)] * 2, *[("d", None)] * 2]
     assert rows(read, "user_id", "label") == kept and read.left_out == {"duplicates": 2}
+
+
+@pytest.mark.parametrize(
+    ("damage", "unreadable"),
+    [
+        ("null", 0),
+        ('{"user_id": "x", "text": "a 5" bruise"}', 1),
+        (
+            '{"user_id": "x", "text": "5" ", "re": [{"n": 1}, {"user_id": "y", "text": "-"}]}',
+            1,
+        ),
+    ],
+)
+def test_damage_inside_an_array_on_one_line_costs_no_other_record(tmp_path, damage, unreadable):
+    records = [json.dumps({"user_id": f"u{n}", "text": "ow"}) for n in range(9)]
+    text = f"[{', '.join([*records[:3], damage, *records[3:6], damage, *records[6:]])}]"
+    read = load(folder_of(tmp_path, {"a.json": text}))
+    assert rows(read, "user_id") == [(f"u{n}",) for n in range(9)]
+    assert sum(read.left_out.values()) == 2 * unreadable

@@ -179,3 +179,15 @@ def test_the_estimator_has_every_option_of_training():
     assert set(inspect.signature(SSMBagClassifier).parameters) == {
         option.name for option in TRAINING
     }
+
+
+def test_scored_messages_can_be_saved_by_pandas_and_still_be_evaluated(posts, tmp_path):
+    scored = SSMClassifier(l1=1.0).fit(posts).transform(posts)
+    scored.to_parquet(tmp_path / "scored.parquet")
+    again = pd.read_parquet(tmp_path / "scored.parquet")
+    assert UserEvaluator().evaluate(again) == UserEvaluator().evaluate(scored) > 0.8
+
+
+def test_a_column_of_tokens_is_not_taken_for_text(posts):
+    with pytest.raises(InputError, match="must hold text"):
+        SSMClassifier().fit(posts.assign(text=posts.text.str.split()))

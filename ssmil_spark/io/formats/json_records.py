@@ -17,9 +17,10 @@ from ssmil_spark.io.formats import fields as limits
 from ssmil_spark.io.formats.fields import Fields, Piece, Records, match_name
 
 _KEY = re.compile(r'"((?:[^"\\\n]|\\u[0-9a-fA-F]{4}){1,200})"\s*:')
-_BETWEEN_RECORDS = re.compile(r"(?:[\s\[\],\ufeff]++|(?://|```).*)*+")
+_BETWEEN_RECORDS = re.compile(r"(?:[\s\[\],\ufeff]++|null|(?://|```).*)*+")
 # Hand-made JSON: a backslash before any character, and a comma after the last value.
 _SLIPS = re.compile(r'(\\["\\/bfnrtu])|\\|,(?=\s*\}[\s\],]*$)')
+_NEXT_RECORD = re.compile(r"\}[\s,]*(?=\{)")
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
 _WHOLE_FILE = None
 
@@ -72,13 +73,13 @@ class JsonLayout:
         if end not in (_WHOLE_FILE, "\n"):
             stretches = [*(stretch + "}" for stretch in stretches[:-1]), stretches[-1]]
         values: dict[str, list[Any]] = {path: [] for path in self.keys}
-        columns, unreadable = [(values[path], keys) for path, keys in self.keys.items()], []
+        columns = [(values[path], keys) for path, keys in self.keys.items()]
+        unreadable: list[str] = []
         for stretch in stretches:
-            records, rest = _records_in(stretch)
-            if rest:
-                more, rest = _records_in(_SLIPS.sub(r"\1", rest))
-                records += more
-                unreadable += [rest[:40]] if rest else []
+            records, at = _records_in(stretch, 0)
+            if at < len(stretch):
+                several = bool(records) or end is _WHOLE_FILE or stretch.lstrip().startswith("[")
+                records += _salvaged(_SLIPS.sub(r"\1", stretch[at:]), several, unreadable)
             for record in _unwrapped(records, self.wrappers):
                 for column, keys in columns:
                     value = record
@@ -89,10 +90,9 @@ class JsonLayout:
         return Records(self.file, "json", arrays, unreadable, unseen=self.unseen)
 
 
-def _records_in(text: str) -> tuple[list[Any], str]:
-    """The records, and the text from the first thing that is none."""
+def _records_in(text: str, at: int) -> tuple[list[Any], int]:
+    """The records from there on, and the place of the first thing that is none."""
     records: list[Any] = []
-    at = 0
     while at < len(text):
         if text[at] != "{" and (at := _BETWEEN_RECORDS.match(text, at).end()) == len(text):  # type: ignore[union-attr]
             break
@@ -101,10 +101,26 @@ def _records_in(text: str) -> tuple[list[Any], str]:
         except (ValueError, RecursionError):
             record = None
         if type(record) is not dict:
-            return records, text[at:]
+            break
         records.append(record)
         at = end
-    return records, ""
+    return records, at
+
+
+def _salvaged(text: str, several: bool, unreadable: list[str]) -> list[Any]:
+    """The sound records in a text that begins with a doubtful one, and may hold `several`."""
+    records, at = _records_in(text, 0)
+    while at < len(text):
+        unreadable.append(text[at : at + 40])
+        for boundary in _NEXT_RECORD.finditer(text, at) if several else ():
+            more, at = _records_in(text, boundary.end())
+            # Objects inside the damaged record would end at the rest of that record.
+            if text[at : at + 1] in ("", "{"):
+                records += more
+                break
+        else:
+            break
+    return records
 
 
 def _unwrapped(records: list[Any], wrappers: Sequence[str]) -> list[Any]:
