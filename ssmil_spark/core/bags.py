@@ -11,6 +11,7 @@ from ssmil_spark.core.features import Features
 
 NEGATIVE, POSITIVE, UNLABELLED = 0, 1, 2
 DRAW_BITS = 14
+_ENTRIES_PER_COLUMN = 16
 _ENTRIES_WORTH_A_BLOCK = 1 << 20
 
 
@@ -52,11 +53,12 @@ def coalesced(blocks: Iterable[Bags]) -> Iterator[Bags]:
     """Small blocks of one kind joined, since a pass pays for a full-width vector in each."""
     pending: dict[bool, list[Bags]] = {True: [], False: []}
     for bags in blocks:
-        if bags.features.entries >= _ENTRIES_WORTH_A_BLOCK:
+        enough = min(_ENTRIES_PER_COLUMN * bags.features.width, _ENTRIES_WORTH_A_BLOCK)
+        if bags.features.entries >= enough:
             yield bags
             continue
         (own := pending[bags.labelled]).append(bags)
-        if sum(one.features.entries for one in own) >= _ENTRIES_WORTH_A_BLOCK:
+        if sum(one.features.entries for one in own) >= enough:
             yield _joined(own)
             own.clear()
     yield from (_joined(own) for own in pending.values() if own)
