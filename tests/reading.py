@@ -38,6 +38,7 @@ def lines(*records):
 
 def folder_of(folder, files):
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
 

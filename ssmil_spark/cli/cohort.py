@@ -44,7 +44,7 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
 
     doses: Doses
     if args.dates:
-        given = args.user_col, args.date_order, engine.zone
+        given = args.user_col, args.date_order, engine.zone, args.encoding
         doses = DosesFromTable(read_vaccinations(engine.locate, args.dates, posts.ledger, *given))
     elif args.model:
         posts, scorer = scorer_for(posts, load_model(engine, args))

@@ -11,8 +11,8 @@ from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.engine.resources import parse_size
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.locations import is_local
+from ssmil_spark.io.zones import Zone
 
 EMBEDDED, SPARK = ENGINES = ("embedded", "spark")
 
@@ -38,7 +38,7 @@ def started_engine(args: argparse.Namespace) -> Iterator[Engine]:
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted and args.engine == EMBEDDED:
         raise InputError("spark-submit always runs on Spark: use `ssmil` for the embedded engine")
-    paths = [*input_paths(args), getattr(args, "output", None) or ""]
+    paths = [*input_paths(args), getattr(args, "output", None) or "", args.summary or ""]
     needs_spark = submitted or not all(map(is_local, paths))
     if (args.engine or (SPARK if needs_spark else EMBEDDED)) == EMBEDDED:
         with interruptible():

@@ -1,25 +1,30 @@
 """The small files that flags name, and the outputs."""
 
 import argparse
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.outputs import Output
+from ssmil_spark.io.locations import Location, explained
+from ssmil_spark.io.outputs import Output, holds
+from ssmil_spark.io.pseudonyms import key_path
 from ssmil_spark.io.results import table_format
-from ssmil_spark.presets import preset_exists, read_preset
+from ssmil_spark.io.streams import encoding_of
+from ssmil_spark.presets import preset_named, read_preset
 from ssmil_spark.text.lists import parse_keywords
 
-_INPUT_FLAGS = (
+INPUT_FLAGS = (
     *("input", "labels", "model", "reviewed", "config", "keywords", "watchlist", "symptoms"),
-    *("query", "phrases", "dates", "message_labels", "flu"),
+    *("query", "phrases", "dates", "message_labels", "flu", "project"),
 )
 
 
 def input_paths(args: argparse.Namespace) -> Iterator[str | Path]:
     """What a run reads, and no output may replace."""
-    for value in (getattr(args, flag, None) for flag in _INPUT_FLAGS):
+    for value in (getattr(args, flag, None) for flag in INPUT_FLAGS):
         paths = value if isinstance(value, list) else [value]
         yield from (path for path in paths if path and isinstance(path, str | Path))
 
@@ -29,7 +34,26 @@ def checked_output(engine: Engine, args: argparse.Namespace, marker: str | None 
     inputs = list(map(engine.locate, input_paths(args)))
     output = Output(engine.locate(args.output), args.overwrite, inputs, marker)
     output.check()
+    output.try_writing()
     return output
+
+
+def checked_summary(engine: Engine, args: argparse.Namespace) -> Location:
+    """The summary replaces an earlier one, so it must be none of the run's other files."""
+    summary = engine.locate(args.summary)
+    others = [*input_paths(args), *(getattr(args, f, None) for f in ("output", "encoder"))]
+    if "key_file" in args:
+        others.append(key_path(args.key_file))
+    for path in filter(None, others):
+        given = engine.locate(path)
+        if any(holds(own.resolved(), summary.resolved()) for own in given.matches() or [given]):
+            raise InputError(f"--summary {args.summary} would write into {path}: choose another")
+    with explained(summary):
+        if summary.is_folder():
+            raise InputError(f"--summary {args.summary} is a folder: name a file")
+        if not summary.exists():
+            Output(summary).try_writing()
+    return summary
 
 
 def checked_table_output(engine: Engine, args: argparse.Namespace) -> Output:
@@ -38,16 +62,29 @@ def checked_table_output(engine: Engine, args: argparse.Namespace) -> Output:
 
 
 def read_text_file(engine: Engine, path: str) -> str:
-    """A file of the user's or, where there is none, the packaged `conf/NAME`."""
-    name, file = Path(path).name, engine.locate(path)
+    """A file of the user's or, where there is none, the packaged one of that name."""
+    file = engine.locate(path)
+    if (preset := preset_named(path)) and (not file.exists() or file.is_folder()):
+        return read_preset(preset)
     if not file.exists():
-        if path in (name, f"conf/{name}") and preset_exists(name):
-            return read_preset(name)
         raise InputError(f"{path} does not exist")
+    data = file.read_bytes()
     try:
-        return file.read_bytes().decode("utf-8-sig")
+        return data.decode(encoding_of(data)).removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise InputError(f"{path} is not text in a known encoding: save it as UTF-8") from None
+
+
+def read_settings(engine: Engine, path: str, known: Sequence[str]) -> dict[str, Any]:
+    """A TOML file of flags, which may be written with dashes or underscores."""
+    try:
+        table = tomllib.loads(read_text_file(engine, path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    values = {name.lower().replace("-", "_"): value for name, value in table.items()}
+    if unknown := sorted(values.keys() - known):
+        raise InputError(f"{path} sets {unknown[0]!r}, which is not one of {', '.join(known)}")
+    return values
 
 
 def read_phrases(engine: Engine, path: str | None, preset: str = "") -> dict[str, str]:

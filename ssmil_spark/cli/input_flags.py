@@ -47,6 +47,9 @@ def add_input_flags(
     flags.add_argument(
         "--date-order", choices=DATE_ORDERS, help="how to read 01/02/2024, if no other date shows"
     )
+    flags.add_argument(
+        "--encoding", metavar="NAME", help="of CSV and JSON files, such as cp1251 (default: found)"
+    )
 
 
 def add_key_flag(parser: argparse.ArgumentParser) -> None:

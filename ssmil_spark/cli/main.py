@@ -6,10 +6,11 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
+from ssmil_spark.cli import project
 from ssmil_spark.cli.console import Console
 from ssmil_spark.cli.engines import add_engine_flags, started_engine
+from ssmil_spark.cli.files import checked_summary
 from ssmil_spark.errors import InputError, SSMError
 from ssmil_spark.spark.failures import root_cause
 
@@ -31,24 +32,22 @@ _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parse(sys.argv[1:] if argv is None else argv)
-    console = Console()
+    argv, console = sys.argv[1:] if argv is None else argv, Console()
     log = logging.getLogger("ssmil_spark")
     log.setLevel(logging.INFO)
     log.addHandler(console)
     try:
-        if args.summary:
-            _check_summary_path(args)
+        args = _parse(argv)
         with started_engine(args) as engine:
+            place = checked_summary(engine, args) if args.summary else None
             summary = args.run(args, engine, console)
-        if args.summary:
-            args.summary.parent.mkdir(parents=True, exist_ok=True)
-            args.summary.write_text(json.dumps(summary, indent=2) + "\n")
+            if place:
+                place.write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
     except KeyboardInterrupt:
         console.complain("interrupted")
         return _INTERRUPTED
     except Exception as error:
-        if args.verbose:
+        if "--verbose" in argv:
             raise
         console.complain(f"error: {_cause(error)}")
         return _BAD_INPUT if isinstance(error, InputError) else _FAILED
@@ -69,26 +68,14 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"ssmil_spark.cli.{verb}")
             add_engine_flags(flags)
             module.add_arguments(flags)
-            flags.add_argument("--summary", type=Path, help="also write the summary here, as JSON")
+            flags.add_argument(
+                "--summary", metavar="FILE", help="also write the summary here, as JSON"
+            )
             flags.add_argument("--verbose", action="store_true", help="show logs and stack traces")
             flags.set_defaults(run=module.run)
-    return parser.parse_args(argv)
-
-
-def _check_summary_path(args: argparse.Namespace) -> None:
-    """The summary replaces an earlier one, so it must be none of the run's other files."""
-    summary = args.summary.resolve()
-    for flag, value in vars(args).items():
-        for path in value if isinstance(value, list) else [value]:
-            named = (
-                flag not in ("summary", "verb", "kind", "engine")
-                and isinstance(path, str | Path)
-                and str(path)
-            )
-            if named and summary.is_relative_to(Path(path).resolve()):
-                raise InputError(
-                    f"--summary {args.summary} would write into {path}: choose another"
-                )
+            if verb in project.VERBS:
+                flags.add_argument("--project", metavar="FILE", help="flags as TOML; these win")
+    return project.parse_args(parser, argv)
 
 
 def _cause(error: Exception) -> str:

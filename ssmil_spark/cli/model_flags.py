@@ -1,18 +1,16 @@
 """The flags and config files that set up training, and the flags that load a model."""
 
 import argparse
-import tomllib
 from dataclasses import replace
 from typing import Any
 
-from ssmil_spark.cli.files import read_phrases, read_text_file
+from ssmil_spark.cli.files import read_phrases, read_settings
 from ssmil_spark.engine.interface import Engine
-from ssmil_spark.errors import InputError
 from ssmil_spark.model.options import TRAINING, TrainingOptions
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.trained import KIND, TrainedModel
 
-_OPTIONS = {
+MODEL_FLAGS = {
     "workers" if option.name == "num_workers" else option.name: option for option in TRAINING
 }
 
@@ -20,7 +18,7 @@ _OPTIONS = {
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("model")
     flags.add_argument("--config", metavar="FILE", help="these settings as TOML; flags win")
-    for name, option in _OPTIONS.items():
+    for name, option in MODEL_FLAGS.items():
         how: dict[str, Any] = {"type": option.kind, "help": option.doc}
         if option.kind is bool:
             how = {"action": argparse.BooleanOptionalAction, "help": option.doc}
@@ -34,11 +32,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def training_options(engine: Engine, args: argparse.Namespace) -> TrainingOptions:
-    values = _read_config(engine, args.config) if args.config else {}
-    values |= {name: given for name in _OPTIONS if (given := getattr(args, name)) is not None}
+    values = read_settings(engine, args.config, list(MODEL_FLAGS)) if args.config else {}
+    values |= {name: given for name in MODEL_FLAGS if (given := getattr(args, name)) is not None}
     if isinstance(values.get("keywords"), str):
         values["keywords"] = list(read_phrases(engine, values["keywords"]))
-    return TrainingOptions.of({_OPTIONS[name].name: value for name, value in values.items()})
+    return TrainingOptions.of({MODEL_FLAGS[name].name: value for name, value in values.items()})
 
 
 def add_saved_model_flags(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -49,14 +47,3 @@ def add_saved_model_flags(parser: argparse.ArgumentParser, *, required: bool = T
 def load_model(engine: Engine, args: argparse.Namespace) -> TrainedModel:
     model = TrainedModel.restored(SavedStage.load(engine.locate(args.model), KIND))
     return replace(model, encoder=getattr(args, "encoder", None) or model.encoder)
-
-
-def _read_config(engine: Engine, path: str) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_text_file(engine, path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    values = {name.lower().replace("-", "_"): value for name, value in table.items()}
-    if unknown := sorted(values.keys() - _OPTIONS.keys()):
-        raise InputError(f"{path} sets {unknown[0]!r}, which is not one of {', '.join(_OPTIONS)}")
-    return values

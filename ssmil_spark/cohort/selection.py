@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from ssmil_spark.cohort.doses import Doses, DosesByPhrase, DosesFromTable
 from ssmil_spark.core.arrays import Ints, Mask
 from ssmil_spark.engine.rows import UserRows
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.tally import no_match_error
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize

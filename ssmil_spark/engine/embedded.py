@@ -11,12 +11,12 @@ import pyarrow as pa
 from ssmil_spark.engine.interface import ResidentWorkers, Summary, worthwhile_workers
 from ssmil_spark.engine.resources import usable_cores, usable_memory
 from ssmil_spark.engine.threads import in_parallel, thread_workers
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.files import File
 from ssmil_spark.io.formats.fields import Fields, Piece, Records
 from ssmil_spark.io.locations import LocalPath, Location
 from ssmil_spark.io.results import write_parquet
 from ssmil_spark.io.splits import splits_of
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
 from ssmil_spark.users import grouping
 from ssmil_spark.users.ordering import Order, in_order

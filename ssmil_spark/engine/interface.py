@@ -9,10 +9,10 @@ from typing import Protocol, TypeVar
 
 import pyarrow as pa
 
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.files import File
 from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.locations import Location
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.solver.workers import Workers
 from ssmil_spark.users.ordering import Order
 from ssmil_spark.users.partition import Loaded, Loading, Partition

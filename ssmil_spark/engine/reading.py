@@ -11,7 +11,7 @@ from ssmil_spark.engine.interface import Engine
 from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
 from ssmil_spark.io import rules
-from ssmil_spark.io.dates import settle_date_order
+from ssmil_spark.io.dates import refuse_many_unread, settle_date_order
 from ssmil_spark.io.files import Paths, as_list, list_files
 from ssmil_spark.io.inspection import inspect_posts
 from ssmil_spark.io.labels import LabelColumns, read_user_labels
@@ -34,6 +34,7 @@ class ReadOptions:
     id_col: str | None = None
     time_col: str | None = None
     date_order: str | None = None
+    encoding: str | None = None
     label_level: str = "user"
     key_file: str | None = None
     since: str | None = None
@@ -42,8 +43,10 @@ class ReadOptions:
     def label_columns(self, extra: Sequence[str] = ()) -> LabelColumns:
         """A labels table may name its columns as the posts do."""
         source = source_named(self.source)
-        user, message = self.user_col or source.user_id, self.id_col or source.message_id
-        return LabelColumns(as_list(user), as_list(message), as_list(self.label_col or []), extra)
+        # A tool's own `id` must not pass for the message's where that is there too.
+        message = as_list(self.id_col or ["message_id", *source.message_id])
+        user, label = as_list(self.user_col or source.user_id), as_list(self.label_col or [])
+        return LabelColumns(user, message, label, extra, self.encoding)
 
 
 def read_posts(
@@ -66,9 +69,9 @@ def read_posts(
     chosen = {
         name: path for option, name in COLUMN_OPTIONS.items() if (path := getattr(options, option))
     }
-    labelled = labels is not None
+    source, labelled = source_named(options.source), labels is not None
     columns = PostColumns(
-        source_named(options.source), chosen, labelled, labelled and not tables, engine.zone
+        source, chosen, labelled, labelled and not tables, engine.zone, options.encoding
     )
 
     advance("reading", ", ".join(paths))
@@ -78,9 +81,11 @@ def read_posts(
         tally.merge(own)
     schema = inspect_posts(tally, columns, ", ".join(paths), ledger)
     order = settle_date_order(options.date_order, tally, ledger, dates_needed or bool(window))
+    if window:
+        refuse_many_unread(tally)
 
-    posts = UserRows(engine, blocks, schema, ledger).then(rules.Settle(schema.names, order))
-    posts = posts.then(rules.DropDuplicates())
+    posts = UserRows(engine, blocks, schema, ledger).then(rules.KeepLastVersions())
+    posts = posts.then(rules.Settle(schema.names, order, bool(window))).then(rules.DropDuplicates())
     if options.label_level == "post" and "label" in schema.names:
         posts = posts.then(rules.SpreadPostLabels())
     if tables:

@@ -3,6 +3,8 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +13,25 @@ import pyarrow.compute as pc
 from ssmil_spark.core.arrays import Mask
 from ssmil_spark.users.blocks import MINUS_ONE, NOT_A_LABEL, as_mask
 
+# How R, pandas, Excel and databases write a missing value. Between quotes, each is a text.
+MISSING = ["NA", "NaN", "nan", "<NA>", "#N/A", "NULL", "\\N"]
+
 _SPACES = " \t\r\n\u00a0\u200b\ufeff\0"
 _UNLABELLED = ["", "-", "?", "na", "n/a", "#n/a", "nan", "<na>", "null", "\\n", "unknown", "unsure"]
 _LABELS = {
     **dict.fromkeys(["yes", "y", "true", "t", "positive", "pos"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f", "negative", "neg"], 0.0),
     **dict.fromkeys(_UNLABELLED),
+    **{"accept": 1.0, "reject": 0.0, "ignore": None},
 }
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d{1,3})?")
+_LISTED = re.compile(r"""(["']?)([^"'\[\]{},:\s][^"'\[\]{},]*+)\1(?!:)""")
+_EXACT_NUMBERS = 10**15
 _TOTALS = pa.array(["total", "totals", "total:", "grand total", "sum"])
-_ROUNDED = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
+_SCIENTIFIC = r"^\d([.,]\d+[eE]\+?\d\d?|[eE]\+\d\d)$"
+_ROUNDED = rf"{_SCIENTIFIC}|^\d{{17,}}\.0+$"
+# R writes a round number so where that is shorter, and Java any from ten million on.
+_EXACT_FLOAT = re.compile(r"\d(\.\d{1,3})?e\+\d\d|\d\.\d+E\d\d?")
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NUMERIC, _DATED = r"[\d\s.,:/%$€£()+-]*", r"[\d\s.,/-]*"
@@ -31,6 +42,8 @@ AT_RISK = (
     rf"|(?:{_NUMERIC}(?:\d{_NUMERIC}(?:[ap]m|{_MONTH}{_DATED})?|e[+-]?\d+|{_MONTH}{_DATED}\d{_DATED})"
     r"|true|false)$)"
 )
+# A spreadsheet that splits a line at another mark than ours starts a cell there, quotes or not.
+INNER_BREAK, INNER_FORMULA = r"([;\t\r\n])", "('*[ \u00a0\"]*[=+\\-@＝＋－＠])"
 HARMLESS = r"'*(?:0|[1-9]\d{0,10})$"  # whole numbers this short come back unchanged
 
 
@@ -65,14 +78,17 @@ def trimmed(text: pa.Array, padding: str = " \t\r\n\0") -> pa.Array:
 
 def as_sheet_text(text: pa.Array) -> pa.Array:
     """Put an apostrophe before a value that a spreadsheet would run or change."""
+    text = pc.replace_substring_regex(text, INNER_BREAK + INNER_FORMULA, r"\1'\2")
     return pc.if_else(_at_risk(text), pc.binary_join_element_wise("'", text, ""), text)
 
 
 def from_sheet_text(text: pa.Array) -> pa.Array:
     """The inverse of `as_sheet_text`."""
-    if not (marked := pc.starts_with(text, "'")).true_count:
+    if not pc.match_substring(text, "'").true_count:
         return text
-    return pc.if_else(pc.and_(marked, _at_risk(text)), pc.utf8_slice_codeunits(text, 1), text)
+    marked = pc.and_(pc.starts_with(text, "'"), _at_risk(text))
+    text = pc.if_else(marked, pc.utf8_slice_codeunits(text, 1), text)
+    return pc.replace_substring_regex(text, f"{INNER_BREAK}'{INNER_FORMULA}", r"\1\2")
 
 
 def id_text(values: pa.Array, from_sheet: bool) -> pa.Array:
@@ -89,8 +105,17 @@ def id_text(values: pa.Array, from_sheet: bool) -> pa.Array:
             text = trimmed(pc.replace_substring_regex(text, '^="(.*)"$', r"\1"))
         text = from_sheet_text(text)
     if pc.ends_with(text, ".0").true_count:  # pandas writes 12 as 12.0 in a column that has a gap
-        text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
-    return text
+        text = pc.replace_substring_regex(text, r"^(-?\d{1,16})\.0$", r"\1")
+    return rewritten(text, _SCIENTIFIC, _whole_number)
+
+
+def rewritten(text: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """For work in Python on the few values that have the pattern."""
+    if not (rows := pc.match_substring_regex(text, pattern).fill_null(False)).true_count:
+        return text
+    return pc.replace_with_mask(
+        text, rows, pa.array(map(rewrite, text.filter(rows).to_pylist()), pa.string())
+    )
 
 
 def is_rounded(ids: pa.Array) -> Mask:
@@ -116,12 +141,24 @@ def signed_labels(values: pa.Array) -> pa.Array:
 
 
 def _label(text: str) -> float | None:
+    if text.startswith(("[", "{")):  # an annotation tool's list of the classes chosen
+        chosen = {_label(word) for _, word in _LISTED.findall(text)} - {None}
+        return NOT_A_LABEL if len(chosen) > 1 else next(iter(chosen), None)
     word = unicodedata.normalize("NFKC", text.strip(_SPACES + "'")).lower()
     if word in _LABELS:
         return _LABELS[word]
     digits = word.replace(",", ".").replace("−", "-")
     valid = _NUMBER.fullmatch(digits) and float(digits) in (1, 0, MINUS_ONE)
     return float(digits) if valid else NOT_A_LABEL
+
+
+def _whole_number(text: str) -> str:
+    """The digits of an id such as 1e+05, unless some of them may have been rounded away."""
+    number = Decimal(text.replace(",", "."))
+    digits = f"{number:f}"
+    written = number.as_tuple().exponent == 0
+    exact = written or (_EXACT_FLOAT.fullmatch(text) and ("E" in text or len(text) < len(digits)))
+    return digits if exact and digits.isdigit() and number < _EXACT_NUMBERS else text
 
 
 def _float_id(value: float, exact_below: float) -> str | None:

@@ -5,8 +5,8 @@ zones are few, so those are read one distinct value at a time.
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -16,18 +16,16 @@ import pyarrow.compute as pc
 
 from ssmil_spark.core.arrays import Floats
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.cells import as_text, null_where, trimmed
+from ssmil_spark.io.cells import MISSING, as_text, null_where, trimmed
 from ssmil_spark.io.tally import Ledger, Tally
+from ssmil_spark.io.zones import Zone, zone_of_date
 from ssmil_spark.users.blocks import TIME, as_mask, with_column
 
 DAY_FIRST, MONTH_FIRST = DATE_ORDERS = ("day-first", "month-first")
 
-_MISSING = pa.array(["NA", "NaN", "NaT", "NULL", "null"])
-_ZONES = {
-    "z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4,
-    "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
-}  # fmt: skip
-_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?(?: \(.*\)| utc)?")
+UNREAD = "_unread_date"
+
+_MISSING = pa.array([*MISSING, "NaT", "null", "None", "N/A"])
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d\d)"
 _DAY_SHAPES = (
@@ -39,61 +37,38 @@ _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _REWRITES = (
     (r"[\s\x{A0}\x{202F}]{2,}|[\t\x{A0}\x{202F}]", " "),
     (rf"{_WEEKDAY}({_MONTH} \d\d?) (\d\d?:.*) (\d{{4}})$", r"\1 \3 \2"),  # Twitter, ctime
-    (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(?:\.0$)?", r"\1 \2:\3"),
 )
 _PARTS = (
     rf"{_WEEKDAY}(?P<day>{_DAY_SHAPES})"
     r"(?:(?:t|,? |,? at | - )(?P<hour>\d\d?)"
-    r"(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)? ?(?:(?P<half>[ap])\.?m\.?)?)?"
-    r" ?(?P<zone>(?:[a-z]{1,4}|(?:utc|gmt)?[+-]\d\d.*)?)$"
+    r"(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\b\.?)?)?"
+    r" ?(?P<zone>(?:(?:utc|gmt)?[+-]\d.{0,60}|[(\[]?[a-z][a-z_/. -]{0,40}[)\]]?)?)$"
 )
 _COUNT = r"^(\d{5}|\d{9,13}|\d{16}|\d{19})([.,]\d+)?$|^\d\.\d+[eE]\+?\d\d?$"
+# 20241007, 202410071200 and 20241007120000. No post is as old as those counts since 1970.
+_COMPACT = r"^(19|20)\d{6}(\d{4}|\d{6})?(\.0)?$"
 _SERIAL_OF_1970, _SERIAL_OF_2100, _SECONDS_TO_2100 = 25_569, 73_051, 4_102_444_800
 _DAY_SECONDS = 86_400
+_FEW_UNREAD = 10
 
 
-@dataclass(frozen=True)
-class Zone:
-    """The time zone of times that name none, and of days."""
-
-    name: str = "UTC"
-
-    @classmethod
-    def named(cls, name: str) -> "Zone":
-        if (hours := _zone_hours(name.lower())) == 0:
-            return cls()
-        if _OFFSET.fullmatch(name.lower()):
-            name = (
-                f"{'-' if hours < 0 else '+'}{int(abs(hours)):02}:{round(abs(hours) % 1 * 60):02}"
-            )
-        try:
-            cls(name).instants(pa.array([0], pa.timestamp("us")))
-        except pa.ArrowInvalid:
-            raise InputError(f"{name!r} is no time zone: name one such as Europe/Paris") from None
-        return cls(name)
-
-    def instants(self, clock_times: pa.Array) -> pa.Array:
-        clock_times = clock_times.cast(pa.timestamp("us"), safe=False)
-        if self.name != "UTC":
-            clock_times = pc.assume_timezone(
-                clock_times, self.name, ambiguous="earliest", nonexistent="latest"
-            )
-        return clock_times.cast(TIME)
-
-    def clock_times(self, instants: pa.Array) -> pa.Array:
-        if self.name == "UTC":
-            return instants.cast(pa.timestamp("us"))
-        return pc.local_timestamp(instants.cast(pa.timestamp("us", self.name)))
-
-    def days(self, instants: pa.Array) -> Floats:
-        """Calendar days since 1970, NaN where there is no time."""
-        days = self.clock_times(instants).cast(pa.date32()).cast(pa.int32()).cast(pa.float64())
-        return np.asarray(days.to_numpy(zero_copy_only=False))
+def first_dates(
+    columns: Sequence[pa.Array], zone: Zone, tally: Tally, file: str
+) -> dict[str, pa.Array]:
+    """As `read_dates`, from the first of these columns that has a value in each row."""
+    filled = [values for values in columns if values.null_count < len(values)] or columns[:1]
+    if len(filled) > 1:
+        filled = [pc.coalesce(*(trimmed(as_text(values)) for values in filled))]
+    return read_dates(filled[0], zone, tally, file)
 
 
 def read_dates(values: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str, pa.Array]:
     """created_at, which is null for 01/02/2024. If there are such dates, also a column for each
-    of DATE_ORDERS, from which `in_date_order` chooses once all rows have been seen."""
+    of DATE_ORDERS, from which `in_date_order` chooses once all rows have been seen. If there are
+    values that are no dates, also UNREAD, which marks them."""
     kind = values.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return {"created_at": values.cast(TIME, safe=False)}
@@ -102,8 +77,11 @@ def read_dates(values: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[st
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         counts = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         times = _since_1970(counts)
-        tally.count(file, "bad dates", np.isnan(times) & ~np.isnan(counts), values)
-        return {"created_at": _micros(times).cast(TIME)}
+        may_be_compact = (counts >= 1.9e11) & (counts < 2.1e11)
+        if np.array_equal(np.isnan(times) | may_be_compact, np.isnan(counts)):
+            return {"created_at": _micros(times).cast(TIME)}
+        texts = [f"{count:f}".removesuffix(".000000") for count in counts.tolist()]
+        values = pa.array(texts, pa.string())
     text = trimmed(as_text(values))
     text = null_where(pc.is_in(text, _MISSING), text)
     # What large exports hold: ISO 8601 throughout, with zones or without.
@@ -142,6 +120,17 @@ def settle_date_order(given: str | None, tally: Tally, ledger: Ledger, needed: b
     return given or shown
 
 
+def refuse_many_unread(tally: Tally) -> None:
+    """For a window, which must leave such posts out."""
+    unread, posts = tally["bad dates"], tally["kept"]
+    if unread > min(max(_FEW_UNREAD, posts / 10), posts / 2):
+        file, value = tally.examples["bad dates"]
+        raise InputError(
+            f"{unread:,} of {posts:,} posts have a date that cannot be read, such as {value!r} in "
+            f"{file}: check `time_col`, or for a zone such as IST name its place with `time_zone`"
+        )
+
+
 def in_date_order(table: pa.Table, order: str | None) -> pa.Table:
     if order in table.column_names:
         table = with_column(table, "created_at", pc.coalesce(table[order], table["created_at"]))
@@ -149,7 +138,7 @@ def in_date_order(table: pa.Table, order: str | None) -> pa.Table:
 
 
 def _from_text(text: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str, pa.Array]:
-    is_count = pc.match_substring_regex(text, _COUNT)
+    is_count = pc.and_not(*(pc.match_substring_regex(text, kind) for kind in (_COUNT, _COMPACT)))
     counted = _from_counts(_numbers(null_where(pc.invert(is_count), text)), zone)
     spelled = pc.ascii_lower(null_where(is_count, text))
     for pattern, replacement in _REWRITES:
@@ -161,15 +150,20 @@ def _from_text(text: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str,
     seconds = 3600 * np.where(am | pm, hour % 12 + 12 * pm, hour) + 60 * minute + second
     seconds[(hour > 23) | (minute > 59) | (second >= 60)] = np.nan
     zones, day_texts = (part.fill_null("").dictionary_encode() for part in (zones, day_texts))
-    offsets = np.array([_zone_hours(name) if name else 0 for name in zones.dictionary.to_pylist()])
-    seconds -= 3600 * offsets[zones.indices.to_numpy()]
+    named = [zone_of_date(name, zone) for name in zones.dictionary.to_pylist()]
+    which = zones.indices.to_numpy()
+    seconds -= 3600 * np.array([0 if isinstance(own, Zone) else own for own in named])[which]
     readings = np.array([_day_readings(day) for day in day_texts.dictionary.to_pylist()])
     plain, day_first, month_first = readings[day_texts.indices.to_numpy()].T
-    names_zone = pc.not_equal(zones, "")
 
     def moments(days: Floats) -> pa.Array:
-        times = _micros(np.rint(seconds * 1e6) + days * _DAY_SECONDS * 1e6)
-        return pc.if_else(names_zone, times.cast(TIME), zone.instants(times))
+        clock_times = _micros(np.rint(seconds * 1e6) + days * _DAY_SECONDS * 1e6)
+        times = clock_times.cast(TIME)
+        for at, own in enumerate(named):
+            if isinstance(own, Zone):
+                rows = which == at
+                times = pc.replace_with_mask(times, rows, own.instants(clock_times.filter(rows)))
+        return times
 
     dates = {"created_at": pc.coalesce(counted, moments(plain))}
     only_day, only_month = ~np.isnan(day_first), ~np.isnan(month_first)
@@ -178,7 +172,9 @@ def _from_text(text: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[str,
     tally.count(file, MONTH_FIRST, only_month & ~only_day, text)
     tally.count(file, "ambiguous dates", ambiguous, text)
     unread = as_mask(text.is_valid()) & as_mask(dates["created_at"].is_null())
-    tally.count(file, "bad dates", unread & ~ambiguous, text)
+    tally.count(file, "bad dates", unread := unread & ~ambiguous, text)
+    if unread.any():
+        dates[UNREAD] = pa.array(unread)
     if (only_day & only_month).any():
         dates |= {DAY_FIRST: moments(day_first), MONTH_FIRST: moments(month_first)}
     return dates
@@ -210,12 +206,6 @@ def _day_number(text: str) -> float:
         return (parser.parse(text, default=datetime.min).date() - date(1970, 1, 1)).days
     except (ValueError, OverflowError):
         return np.nan
-
-
-def _zone_hours(name: str) -> float:
-    if offset := _OFFSET.fullmatch(name):
-        return int(f"{offset[1]}1") * (int(offset[2]) + int(offset[3] or 0) / 60)
-    return _ZONES.get(name, np.nan)
 
 
 def _numbers(text: pa.Array) -> Floats:

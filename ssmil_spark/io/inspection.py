@@ -4,27 +4,28 @@ import pyarrow as pa
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats.parquet import named_features
-from ssmil_spark.io.posts import REASONS, UNREADABLE, PostColumns
-from ssmil_spark.io.tally import Ledger, Tally, check_labels, check_not_rounded
+from ssmil_spark.io.posts import UNREADABLE, PostColumns
+from ssmil_spark.io.tally import Ledger, Tally, check_ids, check_labels
 from ssmil_spark.users.blocks import TYPES
 from ssmil_spark.users.vectors import VECTOR
 
 _NOTES = {
     "rounded message_id": "message ids that a spreadsheet rounded are unusable, and left empty",
-    "garbled": "posts kept with \ufffd for bytes that are not UTF-8 (save the file as UTF-8)",
+    "garbled": "posts kept with \ufffd for bytes that are not UTF-8 (`encoding` names another)",
+    "stray quotes": "quotes that would have joined a TSV's rows, and were read as text",
     "blank": "posts kept with no text",
 }
 
 
 def inspect_posts(tally: Tally, columns: PostColumns, paths: str, ledger: Ledger) -> pa.Schema:
     """Refuse an input that cannot be trusted, and note the rest. Gives the posts' columns."""
-    for reason in REASONS:
+    for reason in columns.reasons:
         ledger.leave_out(reason, tally[reason])
-    _check_files(tally)
+    _check_files(tally, columns.reasons)
     if not tally["kept"]:
         why = f" but for {ledger.reasons}" if ledger.left_out else ""
         raise InputError(f"{paths} has no rows{why}: check the export and the columns' names")
-    check_not_rounded(tally, "user_id")
+    check_ids(tally, "user_id", ledger)
     check_labels(tally)
     schema = _schema(tally)
     if "features" not in schema.names and tally["blank"] == tally["kept"]:
@@ -33,15 +34,17 @@ def inspect_posts(tally: Tally, columns: PostColumns, paths: str, ledger: Ledger
         raise InputError(f"no post has a value for {columns.chosen['label']}: check `label_col`")
     for name, note in _NOTES.items() if "text" in schema.names else ():
         ledger.note(note, tally[name])
+    for rewrite in filter(None, dict.fromkeys(rule.note for rule in columns.source.rewrites)):
+        ledger.note(rewrite, tally[rewrite])
     if tally["swallowed"]:
         file, _ = tally.examples["swallowed"]  # notes are saved with a model, so none quotes a post
         ledger.notes.append(f"a quote that is never closed was read as text, in {file}")
     return schema
 
 
-def _check_files(tally: Tally) -> None:
+def _check_files(tally: Tally, reasons: list[str]) -> None:
     for file, counts in sorted(tally.by_file.items()):
-        lines = sum(counts[name] for name in (*REASONS, "kept"))
+        lines = sum(counts[name] for name in (*reasons, "kept"))
         if counts["swallowed"] > lines / 100:
             named, row = tally.examples["swallowed"]
             raise InputError(

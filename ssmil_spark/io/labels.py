@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io import label_tools
 from ssmil_spark.io import tally as checks
 from ssmil_spark.io.cells import (
     as_text,
@@ -42,6 +43,7 @@ class LabelColumns:
     message: Sequence[str] = ()
     label: Sequence[str] = ()
     extra: Sequence[str] = ()
+    encoding: str | None = None
 
 
 def read_user_labels(
@@ -74,9 +76,13 @@ def read_user_labels(
     return rows.select(["user_id", "label", *columns.extra])
 
 
-def read_message_labels(locate: Locate, paths: Paths, ledger: Ledger) -> pa.Table:
+def read_message_labels(
+    locate: Locate, paths: Paths, ledger: Ledger, encoding: str | None = None
+) -> pa.Table:
     """A row per labelled message, of message_id and label."""
-    rows = _labelled_rows(locate, paths, {"message_id": ["message_id"]}, LabelColumns(), ledger)
+    rows = _labelled_rows(
+        locate, paths, {"message_id": ["message_id"]}, LabelColumns(encoding=encoding), ledger
+    )
     return _latest(rows, ["message_id"], ()).select(["message_id", "label"])
 
 
@@ -84,23 +90,26 @@ def _labelled_rows(
     locate: Locate, paths: Paths, keys: dict[str, list[str]], columns: LabelColumns, ledger: Ledger
 ) -> pa.Table:
     """Every row that has a key and a label, with its file and that file's place in the order."""
-    label_paths = [*columns.label, "label"]
+    keys = {name: label_tools.id_paths(names) for name, names in keys.items()}
+    label_paths = [*columns.label, *label_tools.LABEL_PATHS]
     key_paths = [path for candidates in keys.values() for path in candidates]
     fix = f"a labels table needs the columns {' or '.join(keys)}, and label"
     if list(keys) == ["user_id"]:
         fix += " (for labels by message_id, pass `label_level=post`)"
     fields = Fields(
-        list(dict.fromkeys([*key_paths, *label_paths, *columns.extra])),
-        {fix: key_paths, "add it, or name it with `label_col`": label_paths},
+        list(dict.fromkeys([*key_paths, *label_paths, *label_tools.MARKS, *columns.extra])),
+        {fix: key_paths, label_tools.NO_LABELS: label_paths},
+        sparse=label_paths,
+        encoding=columns.encoding,
     )
     tally, tables = Tally(), []
     by_table = groupby(list_files(locate, paths, ledger.notes), lambda file: file.table)
     for order, (name, files) in enumerate(by_table):
         for records in records_of(files, fields):
-            table = _cleaned(records, keys, label_paths, columns.extra, tally)
+            table = _cleaned(records, keys, columns, tally)
             table = table.append_column(_FILE, pa.repeat(name, len(table)))
             tables.append(table.append_column(_ORDER, pa.repeat(order, len(table))))
-    checks.check_not_rounded(tally, next(iter(keys)))
+    checks.check_ids(tally, next(iter(keys)), ledger)
     checks.check_labels(tally)
     if not any(map(len, tables)):
         named = ", ".join(as_list(paths))
@@ -113,8 +122,7 @@ def _labelled_rows(
 def _cleaned(
     records: Records,
     keys: dict[str, list[str]],
-    label_paths: Sequence[str],
-    extra: Sequence[str],
+    columns: LabelColumns,
     tally: Tally,
 ) -> pa.Table:
     file, nothing = records.file, pa.nulls(len(records), pa.string())
@@ -123,21 +131,22 @@ def _cleaned(
             f"{file} has an unreadable line at {broken[0]}: mend it (in a CSV, "
             "put quotes around any text that holds the separator)"
         )
-    texts = {name: as_text([*records.find([name]), nothing][0]) for name in extra}
+    texts = {name: as_text([*records.find([name]), nothing][0]) for name in columns.extra}
     if records.is_sheet:
         texts = {name: from_sheet_text(values) for name, values in texts.items()}
+    found = {name: label_tools.first_column(records, paths) for name, paths in keys.items()}
     ids = {
-        name: id_text([*records.shown(paths), nothing][0], records.is_sheet)
-        for name, paths in keys.items()
+        name: nothing if values is None else id_text(values, records.is_sheet)
+        for name, values in found.items()
     }
-    written, key = records.shown(label_paths)[0], pc.coalesce(*ids.values())
+    written, key = label_tools.written_labels(records, columns.label), pc.coalesce(*ids.values())
     labels = signed_labels(written).to_numpy(zero_copy_only=False)
     totals = (labels == NOT_A_LABEL) & is_total(key)
     tally.count(file, _TOTALS, totals)
     tally.count(file, _NO_ID, as_mask(key.is_null()) & ~np.isnan(labels))
     kept = as_mask(key.is_valid()) & ~np.isnan(labels) & ~totals
     table = pa.table(texts | ids).filter(kept)
-    checks.count_rounded(checked := next(iter(keys)), table[checked], tally, file)
+    checks.count_ids(checked := next(iter(keys)), table[checked], tally, records)
     return table.append_column("label", checks.counted_labels(written.filter(kept), tally, file))
 
 

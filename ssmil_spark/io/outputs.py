@@ -27,11 +27,11 @@ class Output:
         path, target = self.path, self.path.resolved()
         for given in self.inputs:
             for read in (match.resolved() for match in given.matches()):
-                if _holds(target, read):
+                if holds(target, read):
                     raise InputError(
                         f"writing {path} would destroy the input {given}: choose another"
                     )
-                if _holds(read, target):
+                if holds(read, target):
                     raise InputError(f"{path} lies inside the input {given}: choose another path")
         with explained(path):
             if not target.exists():
@@ -46,6 +46,13 @@ class Output:
                 raise InputError(
                     f"{path} is a file, and this output is a folder: choose another path"
                 )
+
+    def try_writing(self) -> None:
+        """Only a write shows that one is allowed. The folders above it stay."""
+        trial = _sibling(self.path.resolved(), "partial")
+        with explained(self.path):
+            trial.create().close()
+            trial.delete()
 
     @contextmanager
     def staged(self) -> Iterator[Location]:
@@ -108,7 +115,7 @@ def _entries(folder: Location) -> list[str]:
     return sorted(name for name in names if name != ".DS_Store" and not name.endswith(".crc"))
 
 
-def _holds(outer: Location, inner: Location) -> bool:
+def holds(outer: Location, inner: Location) -> bool:
     return f"{inner}/".startswith(f"{str(outer).rstrip('/')}/")
 
 

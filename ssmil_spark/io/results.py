@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.cells import as_sheet_text, as_text
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.cells import MISSING, as_sheet_text, as_text, from_sheet_text
 from ssmil_spark.io.formats import workbook
 from ssmil_spark.io.formats.parquet import for_spark
 from ssmil_spark.io.locations import Location, explained
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.users.blocks import column
 from ssmil_spark.users.vectors import is_number_array, is_vector
+
+_MISSING = frozenset(MISSING)
 
 
 def table_format(path: object) -> str:
@@ -42,9 +44,10 @@ def write_tables(path: Location, tables: Iterable[pa.Table], schema: pa.Schema, 
         return
     # Without a BOM, Excel assumes a local code page.
     with explained(path), io.TextIOWrapper(path.create(), "utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(schema.names)
-        writer.writerows(rows)
+        plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        plain.writerow(schema.names)
+        for row in rows:  # a bare NA would be read as missing
+            (plain if _MISSING.isdisjoint(row) else quoting).writerow(row)
 
 
 def write_parquet(folder: Location, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
@@ -72,7 +75,9 @@ def _rows_for_people(
             if ending == ".csv":
                 cells = as_sheet_text(cells)
             elif name.endswith("_id"):  # the reader would drop an id's own apostrophe
-                cells = pc.if_else(pc.starts_with(cells, "'"), as_sheet_text(cells), cells)
+                cells = pc.if_else(
+                    pc.equal(from_sheet_text(cells), cells), cells, as_sheet_text(cells)
+                )
         columns.append(cells.to_pylist())
     return zip(*columns, strict=True)
 

@@ -9,13 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.dates import Zone, in_date_order
+from ssmil_spark.io.dates import UNREAD, in_date_order
 from ssmil_spark.io.tally import Ledger, no_match_error
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.users import blocks
 from ssmil_spark.users.blocks import KEY, as_labels, as_mask, label_values, only, with_column
-from ssmil_spark.users.duplicates import duplicates_in
+from ssmil_spark.users.duplicates import DELETION, duplicates_in, outdated_in
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.lookup import UserLookup
+
+_DELETED, _EARLIER = "deleted posts", "earlier versions of edited posts"
+_UNREAD = "posts with a date that cannot be read"
 
 
 class Rule:
@@ -31,16 +35,32 @@ class Rule:
         """Runs on the driver, with the counts of all blocks."""
 
 
+class KeepLastVersions(Rule):
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        if DELETION not in block.column_names:
+            return block
+        (deleted, earlier), is_post = outdated_in(block), ~as_mask(block[DELETION])
+        counts[_DELETED] += int(np.sum(deleted & is_post))
+        counts[_EARLIER] += int(np.sum(earlier & is_post))
+        return only(block, is_post & ~deleted & ~earlier)
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        for reason in (_DELETED, _EARLIER):
+            ledger.leave_out(reason, counts[reason])
+
+
 @dataclass(frozen=True)
 class Settle(Rule):
     """What had to wait until every file was seen: the columns, and the order of day and month."""
 
     names: list[str]
     date_order: str | None
+    for_window: bool  # which then takes UNREAD
 
     def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
         block = blocks.completed(in_date_order(block, self.date_order), *self.names)
-        return block.select([*self.names, KEY])
+        marked = self.for_window and UNREAD in block.column_names
+        return block.select([*self.names, KEY, *[UNREAD] * marked])
 
 
 class DropDuplicates(Rule):
@@ -109,7 +129,8 @@ class AttachLabels(Rule):
 
 @dataclass(frozen=True)
 class Window(Rule):
-    """Posts from `start` on and before `end`. Undated ones stay, so no bad date hides a report."""
+    """Posts from `start` on and before `end`. Those that never had a date stay, but one whose
+    date cannot be read may be of any age."""
 
     start: pa.Scalar
     end: pa.Scalar
@@ -131,9 +152,13 @@ class Window(Rule):
         times = block["created_at"]
         outside = as_mask(pc.less(times, self.start)) | as_mask(pc.greater_equal(times, self.end))
         counts["outside the window"] += int(outside.sum())
-        counts["undated"] += times.null_count
+        unread = np.zeros(len(block), dtype=bool)
+        if UNREAD in block.column_names:
+            unread, block = as_mask(block[UNREAD]), block.drop_columns(UNREAD)
+        counts[_UNREAD] += int(unread.sum())
+        counts["undated"] += times.null_count - int(unread.sum())
         counts["dated"] += len(times) - times.null_count
-        return only(block, ~outside)
+        return only(block, ~outside & ~unread)
 
     def account(self, counts: Counter[str], ledger: Ledger) -> None:
         if not counts["dated"]:
@@ -141,6 +166,7 @@ class Window(Rule):
                 "`since` and `until` need dates, and no post has one: check `time_col`"
             )
         ledger.leave_out("posts outside the window", counts["outside the window"])
+        ledger.leave_out(_UNREAD, counts[_UNREAD])
         ledger.note("undated posts kept in the window", counts["undated"])
 
 

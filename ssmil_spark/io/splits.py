@@ -1,18 +1,17 @@
 """Opening files of any format as splits: parts that can be read apart from each other."""
 
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import BinaryIO, Protocol
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ssmil_spark.errors import InputError
+from ssmil_spark.io import streams
 from ssmil_spark.io.files import File
+from ssmil_spark.io.formats import fields as limits
 from ssmil_spark.io.formats.delimited import DelimitedLayout
 from ssmil_spark.io.formats.fields import Fields, Piece, Records
 from ssmil_spark.io.formats.json_records import JsonLayout, looks_like_json
@@ -22,6 +21,8 @@ from ssmil_spark.io.locations import explained
 
 HEAD_BYTES = 1 << 17
 SPLIT_BYTES = 32 << 20
+_ENCODING_BYTES = 1 << 20
+_HEAD_GROWTH = 16
 
 
 class Split(Protocol):
@@ -33,16 +34,68 @@ class Split(Protocol):
         """Each with the bytes of `size` that are read by then."""
 
 
+@dataclass(frozen=True)
+class TextFormat:
+    """All that a task needs to know to parse one file's bytes."""
+
+    name: str
+    codec: str | None
+    encoding: str
+    layout: DelimitedLayout | JsonLayout
+    constants: Mapping[str, str | None]
+
+    @classmethod
+    def of(cls, file: File, fields: Fields) -> "TextFormat":
+        name, fields = file.table, fields.within(file.partition, file.table)
+        with _opened(file) as stored:
+            codec = streams.codec_of(stored.read(16))
+            stored.seek(0)
+            start = streams.unpacked(stored, codec).read(_ENCODING_BYTES)
+            encoding = streams.encoding_of(start, fields.encoding)
+            stored.seek(0)
+            stream = streams.as_utf_8(streams.unpacked(stored, codec), encoding)
+            data = stream.read(size := HEAD_BYTES)
+            head = data.decode("utf-8-sig", errors="replace")
+            kind = JsonLayout if looks_like_json(name, head) else DelimitedLayout
+            while len(data) == size and kind.needs_more(head):
+                streams.check_record_size(size, name)
+                size = min(_HEAD_GROWTH * size, streams.MAX_RECORD_BYTES + 1)
+                data += stream.read(size - len(data))
+                head = data.decode("utf-8-sig", errors="replace")
+        layout = kind.of(name, head, len(data) < size, fields)
+        return cls(name, codec, encoding, layout, fields.constants)
+
+    @property
+    def splits_at_lines(self) -> bool:
+        return self.layout.splits_at_lines and self.encoding == streams.UTF_8
+
+    def pieces(self, stored: BinaryIO) -> Iterator[Piece]:
+        with streams.damage_explained(self.name):
+            stream = streams.as_utf_8(streams.unpacked(stored, self.codec), self.encoding)
+            for piece in self.layout.pieces(stream):
+                yield partial(self._finished, piece)
+
+    def _finished(self, piece: Piece) -> Records:
+        return replace(piece().completed(self.constants), encoding=self.encoding)
+
+
 def splits_of(file: File, fields: Fields) -> Sequence[Split]:
     if file.format == "xlsx":
+        fields = fields.within(file.partition, file.table)
         sheets = read_workbook(file.table, file.location.read_bytes(), fields)
-        return [_Parsed(records, file.size // len(sheets)) for records in sheets]
+        return [
+            _Parsed(own.completed(fields.constants), file.size // len(sheets)) for own in sheets
+        ]
     if file.format == "parquet":
-        return _parquet_splits(file, fields)
-    layout = text_layout(file, fields)
-    step = SPLIT_BYTES if layout.splits_at_lines and not file.codec else file.size
+        layout, row_groups = parquet_layout(file, fields)
+        share = file.size // max(row_groups, 1)
+        parts = groupby(range(row_groups), lambda group: group * share // SPLIT_BYTES)
+        groups = [list(own) for _, own in parts]
+        return [_ParquetSplit(file, layout, own, share * len(own)) for own in groups]
+    form = TextFormat.of(file, fields)
+    step = SPLIT_BYTES if form.splits_at_lines and not form.codec else file.size
     starts = range(0, file.size, step)
-    return [_TextSplit(file, layout, start, min(start + step, file.size)) for start in starts]
+    return [_TextSplit(file, form, start, min(start + step, file.size)) for start in starts]
 
 
 def records_of(files: Iterable[File], fields: Fields) -> Iterator[Records]:
@@ -52,39 +105,12 @@ def records_of(files: Iterable[File], fields: Fields) -> Iterator[Records]:
             yield from (piece() for piece, _ in split.pieces())
 
 
-def text_layout(file: File, fields: Fields) -> DelimitedLayout | JsonLayout:
+def parquet_layout(file: File, fields: Fields) -> tuple[ParquetLayout, int]:
+    """And the number of row groups."""
     with _opened(file) as stored:
-        data = file.unpacked(stored).read(HEAD_BYTES)
-    head = data.decode("utf-8-sig", errors="replace")
-    if "\0" in head[:16]:
-        raise InputError(f"{file.table} is not UTF-8 text: save it as UTF-8 (in Excel, CSV UTF-8)")
-    layout = JsonLayout if looks_like_json(file.table, head) else DelimitedLayout
-    return layout.of(file.table, head, len(data) < HEAD_BYTES, fields)
-
-
-def parquet_schema(file: File) -> pa.Schema:
-    with _opened(file) as stored:
-        return _parquet_file(stored).schema_arrow
-
-
-def damaged(file: object) -> InputError:
-    return InputError(f"cannot read {file}: it is damaged or cut short, so export it again")
-
-
-class JoinedBytes(io.RawIOBase):
-    """A stream of these chunks, end to end."""
-
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._left = iter(chunks), memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        self._left = self._left or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._left))
-        buffer[:size], self._left = self._left[:size], self._left[size:]
-        return size
+        parquet = _parquet_file(stored)
+    layout = ParquetLayout.of(file.table, parquet, fields.within(file.partition, file.table))
+    return layout, parquet.num_row_groups
 
 
 @dataclass(frozen=True)
@@ -101,7 +127,7 @@ class _TextSplit:
     """The lines that begin after `start` and up to `end`; from 0, the first line too."""
 
     file: File
-    layout: DelimitedLayout | JsonLayout
+    form: TextFormat
     start: int
     end: int
 
@@ -111,13 +137,18 @@ class _TextSplit:
 
     def pieces(self) -> Iterator[tuple[Piece, float]]:
         with _opened(self.file) as stored:
-            stream = self.file.unpacked(stored)
-            if self.size < self.file.size:
-                stored.seek(self.start)
-                left = self.size - (len(stored.readline()) if self.start else 0)
-                stream = io.BytesIO(stored.read(left) + stored.readline() if left >= 0 else b"")
-            for piece in self.layout.pieces(stream):
+            own = stored if self.size == self.file.size else streams.joined(self._lines(stored))
+            for piece in self.form.pieces(own):
                 yield piece, min(stored.tell() - self.start, self.size)
+
+    def _lines(self, stored: BinaryIO) -> Iterator[bytes]:
+        stored.seek(self.start)
+        left = self.size - (len(stored.readline(self.size + 1)) if self.start else 0)
+        if left >= 0:
+            yield stored.read(left)
+            while (rest := stored.readline(limits.PIECE_BYTES)) and not rest.endswith(b"\n"):
+                yield rest
+            yield rest
 
 
 @dataclass(frozen=True)
@@ -133,29 +164,12 @@ class _ParquetSplit:
                 yield piece, self.size / 2
 
 
-def _parquet_splits(file: File, fields: Fields) -> list[Split]:
-    with _opened(file) as stored:
-        parquet = _parquet_file(stored)
-    below = str(file.location.parent).removeprefix(file.table) if file.folder else ""
-    layout = ParquetLayout.of(file.table, parquet.schema_arrow, below.split("/"), fields)
-    in_utc = frozenset(column.path for column in parquet.schema if column.physical_type == "INT96")
-    share = file.size // max(parquet.num_row_groups, 1)
-    parts = groupby(range(parquet.num_row_groups), lambda group: group * share // SPLIT_BYTES)
-    groups = [list(own) for _, own in parts]
-    split = partial(_ParquetSplit, file, replace(layout, in_utc=in_utc))
-    return [split(own, share * len(own)) for own in groups]
-
-
 def _parquet_file(stored: BinaryIO) -> pq.ParquetFile:
     return pq.ParquetFile(stored, coerce_int96_timestamp_unit="us")
 
 
 @contextmanager
 def _opened(file: File) -> Iterator[BinaryIO]:
-    with explained(file.location), file.location.open() as stored:
-        try:
-            yield stored
-        except (pa.ArrowInvalid, OSError) as error:
-            if getattr(error, "errno", None):  # the disk's fault, not the content's
-                raise
-            raise damaged(file.location) from error
+    place = file.location
+    with explained(place), streams.damage_explained(place), place.open() as stored:
+        yield stored

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from ssmil_spark.core.arrays import Mask
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.cells import as_text, is_rounded, signed_labels
-from ssmil_spark.users.blocks import MINUS_ONE, NOT_A_LABEL
+from ssmil_spark.io.formats.fields import Records
+from ssmil_spark.users.blocks import MINUS_ONE, NOT_A_LABEL, as_mask
 
 _EXAMPLE_CHARACTERS = 60
 
@@ -93,19 +94,33 @@ def check_labels(tally: Tally) -> None:
             )
 
 
-def count_rounded(column: str, ids: pa.Array, tally: Tally, file: str) -> Mask:
+def count_ids(column: str, ids: pa.Array, tally: Tally, records: Records) -> Mask:
+    """Count the ids that came to harm in their file. Gives the rounded ones."""
+    file = records.file
     tally.count(file, f"rounded {column}", rounded := is_rounded(ids), ids)
+    if records.format != "parquet":
+        tally.count(file, f"garbled {column}", as_mask(pc.match_substring(ids, "\ufffd")), ids)
+    tally.add(file, "Windows-1252", records.encoding == "cp1252", "")
     return rounded
 
 
-def check_not_rounded(tally: Tally, column: str) -> None:
+def check_ids(tally: Tally, column: str, ledger: Ledger) -> None:
+    merged = f"so that two {'people' if column == 'user_id' else 'posts'} would become one"
     if tally[f"rounded {column}"]:
         file, value = tally.examples[f"rounded {column}"]
         raise InputError(
-            f"{file} has a {column} that a spreadsheet rounded, {value}, so that two "
-            f"{'people' if column == 'user_id' else 'posts'} would become one: "
+            f"{file} has a {column} that a spreadsheet rounded, {value}, {merged}: "
             "export it again with the ids as text"
         )
+    if tally[f"garbled {column}"]:
+        file, value = tally.examples[f"garbled {column}"]
+        raise InputError(
+            f"{file} has a {column} with bytes that are not UTF-8, {value}, {merged}: "
+            "name the file's encoding, as in `encoding=cp1252`"
+        )
+    if tally["Windows-1252"]:
+        file, _ = tally.examples["Windows-1252"]
+        ledger.notes.append(f"{file} was read as Windows-1252; `encoding` names another")
 
 
 def no_match_error(subject: str, what: str, ids: pa.ChunkedArray, theirs: str | None) -> InputError:

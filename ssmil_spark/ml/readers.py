@@ -10,10 +10,10 @@ from pyspark.sql import SparkSession
 from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.engine.reading import ReadOptions, owners_among, read_posts
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.files import Paths
 from ssmil_spark.io.labels import read_user_labels
 from ssmil_spark.io.tally import Ledger
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.ml.frames import frame_of
 from ssmil_spark.spark.blocks import SparkBlocks
 from ssmil_spark.spark.engine import SparkEngine

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssmil_spark.core.arrays import Floats
 from ssmil_spark.core.features import Matrix
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.ranking import Ranked
 from ssmil_spark.review.verdicts import COVERED, VERDICT
 from ssmil_spark.users.blocks import DAYS, as_mask

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.engine.rows import UserRows
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.tally import no_match_error
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
 from ssmil_spark.review.mentions import TermList, columns_of
 from ssmil_spark.review.ranking import Ranking, post_ids

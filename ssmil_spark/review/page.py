@@ -7,12 +7,13 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from ssmil_spark.io.cells import AT_RISK, HARMLESS
+from ssmil_spark.io.cells import AT_RISK, HARMLESS, INNER_BREAK, INNER_FORMULA
 
 MAX_BYTES = 4_900_000
 LISTS = ("queue", "teach", "watch")
 _SCRIPTS = ("dom", "marks", "cards", "lists", "charts", "overview", "model", "main")
-_AT_RISK_IN_A_SHEET = f"(?!{HARMLESS}){AT_RISK}"  # the rule that the readers undo
+# The rules that the readers undo.
+_SHEET_RULES = {"at_risk": f"(?!{HARMLESS}){AT_RISK}", "inner_formula": INNER_BREAK + INNER_FORMULA}
 
 
 def render(content: dict[str, Any]) -> bytes:
@@ -37,9 +38,7 @@ def _html(content: dict[str, Any]) -> bytes:
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    data = json.dumps(
-        content | {"at_risk": _AT_RISK_IN_A_SHEET}, ensure_ascii=False, separators=(",", ":")
-    )
+    data = json.dumps(content | _SHEET_RULES, ensure_ascii=False, separators=(",", ":"))
     data = data.replace("<", "\\u003c")  # so that no post can end the element that holds it
     template = Template(_asset("page.html"))
     return template.substitute(policy=policy, style=style, script=script, data=data).encode()

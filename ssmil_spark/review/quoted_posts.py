@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmil_spark.core.arrays import Ints, ranges
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.masking import mask
 from ssmil_spark.review.mentions import columns_of
 from ssmil_spark.review.quoting import quote

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ssmil_spark.core.arrays import Ints
 from ssmil_spark.core.hashing import xxhash64
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.aggregates import Counts, count_block
 from ssmil_spark.review.lists import Candidates
 from ssmil_spark.review.quoted_posts import describe_users

@@ -11,11 +11,12 @@ from ssmil_spark.engine.interface import Engine
 from ssmil_spark.engine.reading import ReadOptions
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.cells import trimmed
-from ssmil_spark.io.dates import Zone, in_date_order, read_dates
+from ssmil_spark.io.dates import in_date_order, read_dates
 from ssmil_spark.io.files import Paths
 from ssmil_spark.io.labels import LabelColumns, read_user_labels
 from ssmil_spark.io.rules import Rule
 from ssmil_spark.io.tally import Ledger, Tally
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.users.blocks import TIME, as_mask, column, completed
 from ssmil_spark.users.lookup import UserLookup
 
@@ -27,7 +28,9 @@ _DATES = ("reviewed_until", "reviewed_at", "date", "created_at")
 def read_verdicts(engine: Engine, paths: Paths, options: ReadOptions) -> pa.Table:
     """A row per user, with real ids: label, message_id, note, model and the dates, as text."""
     user = [options.user_col] if options.user_col else []
-    columns = LabelColumns(user, extra=["message_id", "note", "model", *_DATES])
+    columns = LabelColumns(
+        user, extra=["message_id", "note", "model", *_DATES], encoding=options.encoding
+    )
     return read_user_labels(engine.locate, paths, columns, Ledger(), key_file=options.key_file)
 
 

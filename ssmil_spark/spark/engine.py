@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 
 from ssmil_spark.engine.interface import Summary
 from ssmil_spark.engine.resources import usable_memory
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.files import File
 from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.locations import Location
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.spark import hadoop
 from ssmil_spark.spark.blocks import SparkBlocks, write_frame
 from ssmil_spark.spark.mapping import map_numbers

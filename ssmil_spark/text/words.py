@@ -25,6 +25,9 @@ _REWRITES = (
     (r"(\p{So}|\p{Han}|\p{Hiragana}|\p{Katakana})", r" \1 "),
     (r"[^\pL\pM\pN\p{So}<>|.']+", " "),
 )
+# Normalizing sorts a letter's marks in quadratic time. Unicode's own limit on them is 30.
+_MARK = r"[\pM\x{FF9E}\x{FF9F}]"
+_PILED_MARKS, _LONG_CHUNK_BYTES = f"({_MARK}{{30}}){_MARK}+", 60
 _AUXILIARIES = "ain aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren wouldn"
 _NEGATIONS = pa.array(
     [
@@ -75,7 +78,10 @@ def _split_chunks(chunks: pa.Array) -> tuple[pa.Array, Ints, Ints, Ints]:
     """The distinct words, and each chunk's words as a start and a size in one array of ids."""
     is_plain = pc.ascii_is_alnum(chunks)
     plain = pc.ascii_lower(chunks.filter(is_plain))
-    rest = pc.utf8_lower(pc.utf8_normalize(chunks.filter(pc.invert(is_plain)), "NFKC"))
+    rest = chunks.filter(pc.invert(is_plain))
+    if pc.greater(pc.binary_length(rest), _LONG_CHUNK_BYTES).true_count:
+        rest = pc.replace_substring_regex(rest, _PILED_MARKS, r"\1")
+    rest = pc.utf8_lower(pc.utf8_normalize(rest, "NFKC"))
     for pattern, replacement in _REWRITES:
         rest = pc.replace_substring_regex(rest, pattern, replacement)
     lists = pc.split_pattern(rest, " ")

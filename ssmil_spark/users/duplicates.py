@@ -1,11 +1,16 @@
-"""Posts that an export holds more than once."""
+"""Posts that an export holds more than once: as copies, or as versions."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ssmil_spark.core.arrays import Mask, mix, run_starts
+from ssmil_spark.core.arrays import Hashes, Mask, Runs, mix, run_starts
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.users.blocks import DAYS, as_mask, completed, keys_of, label_values
+
+# Where a source has versions: a hash that a post's versions share, a text that is greater for a
+# later one, and whether the row only says that the post was deleted.
+POST, VERSION, DELETION = "_post", "_version", "_deletion"
 
 
 def duplicates_in(block: pa.Table) -> Mask:
@@ -22,9 +27,7 @@ def duplicates_in(block: pa.Table) -> Mask:
     rows = np.flatnonzero(has_id | (has_text & as_mask(times.is_valid())))
     marks = xxhash64(ids) if has_id.all() else np.where(has_id, xxhash64(ids), xxhash64(times))
     marks = (mix(keys_of(block)) + marks.view(np.uint64))[rows]
-    ordered = np.sort(marks)
-    suspect = np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]])
-    if not suspect.any():
+    if not (suspect := _shared(marks)).any():
         return repeated
 
     rows, copies = rows[suspect], block.take(rows[suspect])
@@ -39,3 +42,24 @@ def duplicates_in(block: pa.Table) -> Mask:
     kept[run_starts(copies["identity"].to_numpy())] = True
     repeated[copies["row"].to_numpy()[~kept]] = True
     return repeated
+
+
+def outdated_in(block: pa.Table) -> tuple[Mask, Mask]:
+    """The rows of posts whose last version is a deletion, and the earlier versions of others."""
+    deleted, earlier = np.zeros((2, block.num_rows), dtype=bool)
+    marks = mix(keys_of(block)) + block[POST].fill_null(0).to_numpy().view(np.uint64)
+    rows = np.flatnonzero(block[POST].is_valid())
+    if len(rows := rows[_shared(marks[rows])]):
+        versions = pa.table({"post": marks[rows], "version": block[VERSION].take(rows)})
+        order = pc.sort_indices(versions, [("post", "ascending"), ("version", "descending")])
+        rows = rows[order.to_numpy()]
+        posts = Runs.of(marks[rows])
+        last = posts.spread(rows[posts.starts])
+        deleted[rows] = as_mask(block[DELETION].take(last))
+        earlier[rows] = as_mask(pc.not_equal(block[VERSION].take(rows), block[VERSION].take(last)))
+    return deleted, earlier & ~deleted
+
+
+def _shared(marks: Hashes) -> Mask:
+    ordered = np.sort(marks)
+    return np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]])

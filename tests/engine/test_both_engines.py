@@ -14,7 +14,7 @@ from reading import folder_of, lines, load, remote, rows
 from ssmil_spark import SSMModel, read_messages
 from ssmil_spark.engine.reading import ReadOptions, read_posts
 from ssmil_spark.errors import InputError, SSMError
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.spark.engine import SparkEngine
 
 

@@ -1,13 +1,15 @@
 import random
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
 from reading import load, rows
 
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.dates import Zone, in_date_order, read_dates
+from ssmil_spark.io.dates import in_date_order, read_dates
 from ssmil_spark.io.tally import Tally
+from ssmil_spark.io.zones import Zone
 
 PATTERNS = [
     "%Y-%m-%dT%H:%M:%S.000Z",
@@ -90,3 +92,41 @@ def test_an_order_is_demanded_where_dates_matter_and_checked_against_them(tmp_pa
     path.write_text("user_id,text,created_at\na,ow,01/02/2024\na,ow,21/02/2024\n")
     with pytest.raises(InputError, match="21/02/2024, which is day-first"):
         load(path, date_order="month-first")
+
+
+@pytest.mark.parametrize(
+    ("ending", "place"),
+    [
+        ("BST", "Europe/London"),
+        ("AEST", "Australia/Brisbane"),
+        ("JST", "Asia/Tokyo"),
+        ("+03", "Europe/Istanbul"),
+        ("GMT+2", "Europe/Paris"),
+        ("-0400 EDT", "America/New_York"),
+        ("India Standard Time", "Asia/Kolkata"),
+        ("Eastern Daylight Time", "America/New_York"),
+        ("W. Europe Summer Time", "Europe/Berlin"),
+        ("America/Sao_Paulo", "America/Sao_Paulo"),
+        ("+02:00[Europe/Paris]", "Europe/Paris"),
+        ("GMT-0700 (Pacific Daylight Time)", "America/Los_Angeles"),
+    ],
+)
+def test_a_date_may_name_its_zone(ending, place):
+    texts = [f"2024-09-01 10:00:00 {ending}", f"1 Sep 2024 10:00 AM {ending}"]
+    moment = datetime(2024, 9, 1, 10, tzinfo=ZoneInfo(place)).timestamp()
+    assert parsed(texts, None) == dict.fromkeys(texts, moment)
+
+
+@pytest.mark.parametrize(("name", "place"), [("IST", "Asia/Kolkata"), ("IST", "Europe/Dublin")])
+def test_a_name_that_several_zones_share_is_read_only_in_one_of_them(name, place):
+    text = f"2024-09-01 10:00 {name}"
+    moment = datetime(2024, 9, 1, 10, tzinfo=ZoneInfo(place)).timestamp()
+    assert (parsed([text], None)[text], parsed([text], None, place)[text]) == (None, moment)
+
+
+@pytest.mark.parametrize("kind", [str, int, float])
+def test_digits_that_spell_a_date_are_no_count(kind):
+    noon = datetime(2024, 10, 7, 12, tzinfo=UTC).timestamp()
+    expected = {202410071200: noon, 20241007120000: noon, 20241007: noon - 43200, int(noon): noon}
+    for number, moment in expected.items():
+        assert parsed([kind(number)], None) == {kind(number): moment}

@@ -1,7 +1,9 @@
+import json
+
 import pyarrow as pa
 import pytest
 from openpyxl import Workbook
-from reading import load, rows
+from reading import lines, load, rows
 
 from ssmil_spark import InputError, read_labels, read_messages
 from ssmil_spark.io.cells import signed_labels
@@ -15,7 +17,7 @@ POSTS = """user_id,message_id,created_at,text
 007,2,2024-11-02 00:00,ow
 7,3,2024-11-08 23:59,fine
 @c,4,2024-11-09 00:00,fine
-d,5,unknown,fine
+d,5,,fine
 """
 
 
@@ -132,3 +134,68 @@ def test_a_window_may_be_empty_but_needs_dates(read):
         read(since="2030-01-01", posts="user_id,text\na,ow\n")
     with pytest.raises(InputError, match="not a date"):
         read(since="yesterday")
+
+
+def studio_task(user, *choices):
+    annotations = [{"result": [{"value": {"choices": [choice]}}]} for choice in choices]
+    return {"id": 1, "data": {"user_id": user, "text": "x"}, "annotations": annotations}
+
+
+def prodigy_task(user, answer, **shown):
+    return {"text": "x", "meta": {"user_id": user}, "answer": answer, **shown}
+
+
+TOOLS = {
+    "doccano": lines(
+        *({"id": 1, "user_id": u, "label": y} for u, y in [("7", ["positive"]), ("d", ["No"])]),
+        {"id": 3, "user_id": "@c", "label": []},
+    ),
+    "Label Studio": json.dumps(
+        [studio_task("@c"), studio_task("7", "Yes", "Yes"), studio_task("d", "No")]
+    ),
+    "Label Studio's CSV": "annotation_id,sentiment,user_id\n1,Positive,7\n2,Negative,d\n3,,@c\n",
+    "Prodigy's binary": lines(
+        prodigy_task("7", "accept", label="ADVERSE_EVENT"),
+        prodigy_task("d", "accept", label="NEGATIVE"),
+        prodigy_task("d", "reject", label="ADVERSE_EVENT"),
+        prodigy_task("@c", "ignore", label="ADVERSE_EVENT"),
+    ),
+    "Prodigy's choice": lines(
+        prodigy_task("7", "accept", accept=["POSITIVE"]),
+        prodigy_task("d", "accept", accept=["NEGATIVE"]),
+        prodigy_task("@c", "reject", accept=["POSITIVE"]),
+    ),
+}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_labels_as_annotation_tools_export_them(read, tool):
+    assert labels_of(read(a=TOOLS[tool])) == {"1": None, "2": None, "3": 1, "4": None, "5": 0}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (json.dumps([studio_task("7", "Yes", "No")]), "has the label .*Yes.*No"),
+        (lines({"user_id": "7", "label": ["rash"]}), "has the label .*rash"),
+        (lines(*(prodigy_task("7", "accept", label=y) for y in "AB")), "several classes"),
+        ("user_id,sentiment\n7,positive\n", "no column label"),
+    ],
+)
+def test_a_tool_s_labels_that_could_mean_either_are_refused(tmp_path, table, cause):
+    (tmp_path / "a.txt").write_text(table)
+    with pytest.raises(InputError, match=cause):
+        read_labels(None, tmp_path / "a.txt")
+
+
+def test_a_date_that_cannot_be_read_is_in_no_window(read):
+    posts = POSTS + "e,6,last Tuesday,ow\ne,7,2024-09-01 10:00 IST,ow\n"
+    found = read(posts, since="2024-11-08")
+    assert rows(found, "message_id") == [("3",), ("4",), ("5",)]
+    assert found.left_out == {
+        "posts outside the window": 2,
+        "posts with a date that cannot be read": 2,
+    }
+    assert len(read(posts).table) == 7
+    with pytest.raises(InputError, match=r"9 of 14 posts have a date that cannot be read.*'soon'"):
+        read(POSTS + "e,6,soon,ow\n" * 9, since="2024-11-08")

@@ -7,11 +7,11 @@ import pytest
 from openpyxl import load_workbook
 
 from ssmil_spark import InputError, read_labels
-from ssmil_spark.io.dates import Zone
 from ssmil_spark.io.formats import workbook
 from ssmil_spark.io.locations import LocalPath
 from ssmil_spark.io.outputs import Output
 from ssmil_spark.io.results import write_tables
+from ssmil_spark.io.zones import Zone
 
 IDS = ["1500000000000000001", "007", "7", "@ann", "'@ann", "=1+1", "1e5", "3-4", "mar1", "o'hara"]
 TEXT = '=HYPERLINK("x")\nsore, \x1b 🤒'
@@ -98,3 +98,15 @@ def test_refusals_leave_nothing_behind(users, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="rows that a sheet holds"):
         written(users, tmp_path / "users.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(tmp_path, separator):
+    texts = ["sore arm;=1+1;", 'a;"=1"', "a\t@b", "a\n-1+1", "a; +1", "a;'=b", "a,=1", "NA"]
+    table = pa.table({"label": [1] * len(texts), "user_id": texts})
+    for ending in ("xlsx", "csv"):
+        path = written(table, tmp_path / f"users.{ending}")
+        assert set(read_labels(None, path).user_id) == set(texts)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))]

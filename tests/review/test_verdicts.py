@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.engine.reading import ReadOptions
-from ssmil_spark.io.dates import Zone
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.verdicts import COVERED, Cover, read_verdicts
 from ssmil_spark.users.blocks import KEY, user_keys
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,11 +11,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from ssmil_spark.io.cells import as_text
+from ssmil_spark.errors import InputError
+from ssmil_spark.io.cells import MISSING, as_text, null_where
 from ssmil_spark.io.formats.fields import Fields, Piece, Records
-from ssmil_spark.io.formats.quotes import QuoteMender
+from ssmil_spark.io.formats.quotes import QuoteMender, Rows
 from ssmil_spark.io.formats.sheets import HEADER_SEARCH_ROWS, Header
 
 _SEPARATORS = ",;\t|"
@@ -24,6 +27,7 @@ _QUOTINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "backslash": ({"escapechar": "\\", "doublequote": False}, {}),  # mended to doubled ones
     "plain": ({"quoting": csv.QUOTE_NONE}, {"quote_char": False}),
 }
+_R_HEADER = re.compile(r'(?:"[^"\n]*"[,;\t ])*"[^"\n]*"\r?\n"')
 csv.field_size_limit(2**31 - 1)
 
 
@@ -34,24 +38,35 @@ class DelimitedLayout:
     quoting: str
     splits_at_lines = False  # a quoted field may hold line breaks
 
+    @staticmethod
+    def needs_more(head: str) -> bool:
+        """A header of thousands of names may be longer than the head."""
+        return "\n" not in head and "\r" not in head
+
     @classmethod
     def of(cls, file: str, head: str, whole: bool, fields: Fields) -> "DelimitedLayout":
-        tried = {separator: _first_rows(head, separator) for separator in _SEPARATORS}
-        for separator, rows in tried.items():  # noqa: B007
+        if "\0" in head[:16]:
+            raise InputError(f"{file} is not text in a known encoding: name one with `encoding`")
+        separators = _SEPARATORS + " " * bool(_R_HEADER.match(head))
+        tried = {}
+        for separator in separators:
+            rows = tried[separator] = _first_rows(head, separator)
             if header := Header.among(rows, fields, file):
                 break
         else:
             header = Header.likeliest(
                 (r for rows in tried.values() for r in rows[:10]), fields, file
             )
+        if _has_row_names(head, whole, separator, header):
+            header = header.after_row_names()
         return cls(header, separator, _quoting(head, whole, separator, header.width))
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
         mender = QuoteMender(self.separator, self.quoting, self.header)
-        for data, swallowed in mender.whole_rows(stream):
-            yield partial(self._parse, data, swallowed)
+        for rows in mender.whole_rows(stream):
+            yield partial(self._parse, rows)
 
-    def _parse(self, data: bytes, swallowed: list[tuple[str, int]]) -> Records:
+    def _parse(self, rows: Rows) -> Records:
         width, ragged = self.header.width, list[list[str]]()
         options = {} if self.quoting == "backslash" else _QUOTINGS[self.quoting][0]
 
@@ -60,7 +75,10 @@ class DelimitedLayout:
             return "skip"
 
         names = [str(at) for at in range(width)]
-        text = as_text(pa.array([data.replace(b"\r\n", b"\n") + b"\n"], pa.binary()))[0].as_buffer()
+        wanted = list({names[at] for at in self.header.positions.values()})
+        text = as_text(pa.array([rows.data.replace(b"\r\n", b"\n") + b"\n"], pa.binary()))[
+            0
+        ].as_buffer()
         table = arrow_csv.read_csv(
             pa.BufferReader(text),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
@@ -71,24 +89,62 @@ class DelimitedLayout:
                 **_QUOTINGS[self.quoting][1],
             ),
             arrow_csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                check_utf8=False,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                null_values=MISSING,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
             ),
         )
         too_long = [row[0] for row in ragged if "".join(row[width:]).strip()]
         usable = [row for row in ragged if not "".join(row[width:]).strip()]
-        columns = [
-            pa.concat_arrays([*column.chunks, more])
-            for column, more in zip(table.columns, self.header.columns_of(usable), strict=True)
-        ]
+        columns = {
+            path: pa.concat_arrays(
+                [
+                    *table[names[self.header.positions[path]]].chunks,
+                    null_where(pc.is_in(more, pa.array(MISSING)), more),
+                ]
+            )
+            for path, more in self.header.columns_of(usable).items()
+        }
         short = np.append(np.zeros(table.num_rows, bool), [len(row) < width for row in usable]) > 0
         return replace(
-            self.header.records(columns, short), unreadable=too_long, swallowed=swallowed
+            self.header.records(columns, short),
+            unreadable=too_long,
+            swallowed=rows.swallowed,
+            stray_quotes=rows.stray_quotes,
         )
 
 
-def _first_rows(head: str, separator: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(head, newline=None), delimiter=separator, skipinitialspace=True)
+def _first_rows(head: str, separator: str, **options: Any) -> list[list[str]]:
+    lines = io.StringIO(head, newline=None)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
     return [[cell.strip() for cell in row] for row in islice(rows, HEADER_SEARCH_ROWS)]
+
+
+def _has_row_names(head: str, whole: bool, separator: str, header: Header) -> bool:
+    """R's write.table starts each row with a name, for which the header has no cell."""
+    rows = _first_rows(head, separator, escapechar="\\")  # R puts one before a quote
+    rows = list(filter(None, rows if whole else rows[:-1]))
+    names = [row[0] for row in rows[1:]]
+    if not names or len(set(names)) < len(names):
+        return False
+    if any(len(row) != len(rows[0]) + 1 for row in rows[1:]) or len(rows[0]) != header.width:
+        return False
+    if any(row[-1] for row in rows[1:]):
+        return bool(_R_HEADER.match(head)) or (separator == "\t" and all(map(str.isdigit, names)))
+    # Or else each line ends in a separator, as some programs write it.
+    if _R_HEADER.match(head) and re.search(
+        rf'\n.*{re.escape(separator)}""\r?$', head, re.MULTILINE
+    ):
+        return True
+    if separator == "\t" and names == [str(number + 1) for number in range(len(names))]:
+        raise InputError(
+            f"{header.file} has one more field in each row than in its header, so the first may "
+            "be R's row names: save it with row.names = FALSE, or with no tab at the lines' ends"
+        )
+    return False
 
 
 def _quoting(head: str, whole: bool, separator: str, width: int) -> str:
@@ -105,6 +161,6 @@ def _quoting(head: str, whole: bool, separator: str, width: int) -> str:
                 return name
             continue
         # Python takes almost anything for one of the other two, so their rows must line up.
-        if name == "doubled" or set(widths if whole else widths[:-1]) == {width}:
+        if name == "doubled" or set(widths[1:] if whole else widths[1:-1]) <= {width}:
             return name
     return "doubled"

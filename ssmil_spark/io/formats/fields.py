@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ssmil_spark.core.arrays import Mask
 from ssmil_spark.errors import InputError
 
 PIECE_BYTES = 8 << 20
 _LISTED_COLUMNS = 40
+_LONGEST_NAME = 1000
+_NOT_IN_A_NAME = re.compile(r"[\W_]")
 
 
 @dataclass(frozen=True)
@@ -21,19 +24,26 @@ class Fields:
     required: Mapping[str, Sequence[str]]  # what to tell the user -> paths, of which one must exist
     number_arrays: Sequence[str] = ()
     sparse: Sequence[str] = ()  # paths that the first records may all lack
-    wrappers: Sequence[str] = ()
-    hints: Mapping[str, str] = field(
-        default_factory=dict
-    )  # another path -> what its presence means
+    wrappers: Sequence[str] = ()  # as conf/sources.toml explains
+    nested: Sequence[str] = ()
+    hints: Mapping[str, str] = field(default_factory=dict)  # a path -> what its presence means
+    encoding: str | None = None
+    constants: Mapping[str, str | None] = field(default_factory=dict)  # by path, from folders
+
+    def within(self, partition: Mapping[str, str | None], file: str) -> "Fields":
+        """For a file whose folders give these values."""
+        names = {path: match_name(path, list(partition), file) for path in self.paths}
+        return replace(self, constants={path: partition[n] for path, n in names.items() if n})
 
     def unmet(self, present: Iterable[str]) -> str | None:
-        present = set(present)
+        present = {*present, *self.constants}
         return next(
             (fix for fix, paths in self.required.items() if present.isdisjoint(paths)), None
         )
 
     def check(self, file: str, present: Iterable[str], found: Sequence[str]) -> None:
-        if (fix := self.unmet(present)) is None:
+        present = list(present)
+        if (fix := self.unmet(present) or (None if present else next(iter(self.required)))) is None:
             return
         found = [name for name in found if name]
         listed = ", ".join(name[:40] for name in found[:_LISTED_COLUMNS]) or "none"
@@ -54,9 +64,11 @@ class Records:
     columns: dict[str, pa.Array]  # by path
     unreadable: Sequence[str] = ()  # how each line that is no record begins
     swallowed: Sequence[tuple[str, int]] = ()  # for a quote never closed: its row, and the lines
+    stray_quotes: int = 0  # in a TSV, those that would have joined whole rows
     short: Mask | None = None  # the rows with fewer fields than the header
     unseen: frozenset[str] = frozenset()  # JSON keys that the first records lack
     feature_names: Sequence[str | None] = ()  # as Spark ML's metadata has them
+    encoding: str = "utf-8"
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -64,6 +76,16 @@ class Records:
     @property
     def is_sheet(self) -> bool:
         return self.format == "sheet"
+
+    def completed(self, constants: Mapping[str, str | None]) -> "Records":
+        """With a folder's value for each column that the file lacks."""
+        columns = dict(self.columns)
+        for path, value in constants.items():
+            if path not in columns:
+                columns[path] = pa.repeat(pa.scalar(value, pa.string()), len(self))
+            elif path in self.unseen:
+                columns[path] = pc.coalesce(columns[path], pa.scalar(value, pa.string()))
+        return replace(self, columns=columns, unseen=self.unseen - constants.keys())
 
     def find(self, paths: Iterable[str]) -> list[pa.Array]:
         return [self.columns[path] for path in paths if path in self.columns]
@@ -87,4 +109,4 @@ def match_name(wanted: str, names: Sequence[str], file: str) -> str | None:
 
 
 def bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+    return _NOT_IN_A_NAME.sub("", name[:_LONGEST_NAME]).casefold()

@@ -5,15 +5,20 @@ A file is cut where records end, so a damaged record costs only itself.
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io import streams
 from ssmil_spark.io.formats import fields as limits
+from ssmil_spark.io.formats import json_shapes as shapes
 from ssmil_spark.io.formats.fields import Fields, Piece, Records, match_name
 
 _KEY = re.compile(r'"((?:[^"\\\n]|\\u[0-9a-fA-F]{4}){1,200})"\s*:')
@@ -22,7 +27,9 @@ _BETWEEN_RECORDS = re.compile(r"(?:[\s\[\],\ufeff]++|null|(?://|```).*)*+")
 _SLIPS = re.compile(r'(\\["\\/bfnrtu])|\\|,(?=\s*\}[\s\],]*$)')
 _NEXT_RECORD = re.compile(r"\}[\s,]*(?=\{)")
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 _WHOLE_FILE = None
+_RECORDS_AT_ONCE = 500
 
 
 def looks_like_json(file: str, head: str) -> bool:
@@ -34,63 +41,127 @@ def looks_like_json(file: str, head: str) -> bool:
 class JsonLayout:
     file: str
     record_end: str | None  # a line break, a closing brace at the records' depth, or _WHOLE_FILE
+    frame: str | None  # the layout, if the file is one object that holds a whole table
     keys: dict[str, tuple[str, ...]]  # path -> the keys that lead to its value
-    wrappers: Sequence[str]
+    fields: Fields
     unseen: frozenset[str]
+
+    @staticmethod
+    def needs_more(head: str) -> bool:
+        """Whether the first record goes on past the head."""
+        try:
+            _DECODER.raw_decode(head, max(head.find("{"), 0))
+        except json.JSONDecodeError as error:
+            return error.msg.startswith("Unterminated") or error.pos > len(head) - 8
+        except (ValueError, RecursionError):
+            pass
+        return False
 
     @classmethod
     def of(cls, file: str, head: str, whole: bool, fields: Fields) -> "JsonLayout":
-        spellings = sorted({json.loads(f'"{key}"', strict=False) for key in _KEY.findall(head)})
+        if re.match(r"\s*\[\s*\[\s*[^\s\[{\]]", head):
+            raise InputError(
+                f"{file} has rows with no names, as in pandas' layout 'values': "
+                "save it with orient='records'"
+            )
+        with _depth_explained(file):
+            first, text = _first_record(head)
+            frame = shapes.frame_layout(first, fields) if whole and text == head.strip() else None
+            if frame:
+                rows = shapes.frame_rows(first, frame)[:_RECORDS_AT_ONCE]
+                first, head, whole = rows[0] if rows else {}, json.dumps(rows), False
+            found = list(dict.fromkeys(shapes.paths_in(first)))
+        spellings = sorted({json.loads(f'"{key}"', strict=False) for key in {*_KEY.findall(head)}})
         if not spellings:
             raise InputError(f"{file} holds no JSON records: check the export")
         keys = {path: _keys_of(path, spellings, file) for path in fields.paths}
         unseen = {path for path in keys if not set(keys[path]) <= set(spellings)}
-        found = list(dict.fromkeys(_paths_in(_first_record(head)[0]))) or spellings
         # A key that the head lacks may come later in the file.
-        fields.check(file, keys.keys() - (unseen if whole else unseen - set(fields.sparse)), found)
+        present = keys.keys() - (unseen if whole else unseen - set(fields.sparse))
+        fields.check(file, present, found or spellings)
         absent = unseen if whole else unseen & set(fields.number_arrays)
         keys = {path: keys[path] for path in keys if path not in absent}
-        return cls(file, _record_end(head), keys, fields.wrappers, frozenset(unseen))
+        end = _WHOLE_FILE if frame else _record_end(head, text)
+        return cls(file, end, frame, keys, fields, frozenset(unseen))
 
     @property
     def splits_at_lines(self) -> bool:
         return self.record_end == "\n"
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
-        pending: list[bytes] = []
+        end, pending, enough = (self.record_end or "").encode(), bytearray(), limits.PIECE_BYTES
         while data := stream.read(limits.PIECE_BYTES):
-            end = (self.record_end or "").encode()
             records, found, rest = data.rpartition(end) if end else (b"", b"", data)
             if found:
-                yield partial(self._parse, b"".join([*pending, records, found]))
-                pending = []
-            pending.append(rest)
-        yield partial(self._parse, b"".join(pending))
+                yield partial(self._parse, b"".join([pending, records, found]))
+                pending.clear()
+            pending += rest
+            if len(pending) > enough and not self.frame:  # many records on one line, or a long one
+                if records := _leading_records(pending):
+                    yield partial(self._parse, records)
+                    pending[: len(records)] = b"["
+                enough = min(max(4 * len(pending), limits.PIECE_BYTES), streams.MAX_RECORD_BYTES)
+            streams.check_record_size(len(pending), self.file)
+        yield partial(self._parse, bytes(pending))
 
     def _parse(self, data: bytes) -> Records:
-        text, end = data.decode(errors="replace"), self.record_end
+        values: dict[str, list[Any]] = {path: [] for path in self.keys}
+        unreadable: list[str] = []
+        records = self._records(data.decode(errors="replace"), unreadable)
+        with _depth_explained(self.file):
+            # A few at a time, or Python's collector would walk them again and again.
+            while some := list(islice(records, _RECORDS_AT_ONCE)):
+                self._add(shapes.unwrapped(some, self.fields.wrappers, self.fields.nested), values)
+        arrays = {path: _text_array(column) for path, column in values.items()}
+        return Records(self.file, "json", arrays, unreadable, unseen=self.unseen)
+
+    def _records(self, text: str, unreadable: list[str]) -> Iterator[Any]:
+        end = self.record_end
         stretches = [text] if end is _WHOLE_FILE else text.split(end)
         if end not in (_WHOLE_FILE, "\n"):
             stretches = [*(stretch + "}" for stretch in stretches[:-1]), stretches[-1]]
-        values: dict[str, list[Any]] = {path: [] for path in self.keys}
-        columns = [(values[path], keys) for path, keys in self.keys.items()]
-        unreadable: list[str] = []
         for stretch in stretches:
             records, at = _records_in(stretch, 0)
             if at < len(stretch):
                 several = bool(records) or end is _WHOLE_FILE or stretch.lstrip().startswith("[")
                 records += _salvaged(_SLIPS.sub(r"\1", stretch[at:]), several, unreadable)
-            for record in _unwrapped(records, self.wrappers):
-                for column, keys in columns:
-                    value = record
-                    for key in keys:
-                        value = value.get(key) if type(value) is dict else None
-                    column.append(value if value is None or type(value) is str else _text(value))
-        arrays = {path: _text_array(column) for path, column in values.items()}
-        return Records(self.file, "json", arrays, unreadable, unseen=self.unseen)
+            yield from shapes.frame_rows(records[0], self.frame) if self.frame else records
+
+    def _add(self, records: list[Any], values: dict[str, list[Any]]) -> None:
+        names = set().union(*(record for record in records if type(record) is dict))
+        reached: dict[tuple[str, ...], list[Any]] = {(): records}
+        for path, keys in self.keys.items():
+            if keys[0] not in names:
+                values[path] += [None] * len(records)
+                continue
+            for depth, key in enumerate(keys):
+                if keys[: depth + 1] not in reached:
+                    reached[keys[: depth + 1]] = shapes.values_at(reached[keys[:depth]], key)
+            values[path] += [v if v is None or type(v) is str else _text(v) for v in reached[keys]]
 
 
-def _records_in(text: str, at: int) -> tuple[list[Any], int]:
+@contextmanager
+def _depth_explained(file: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise InputError(
+            f"{file} has a record nested more deeply than Python's limit of about "
+            f"{sys.getrecursionlimit():,} levels: remove or flatten it"
+        ) from None
+
+
+def _leading_records(data: bytearray) -> bytes:
+    """As far as whole, sound records go."""
+    text = data.decode(errors="surrogateescape")
+    with suppress(RecursionError):  # parsing the piece will say so
+        records, at = _records_in(text, 0, keep=False)
+        if records:
+            return text[:at].encode(errors="surrogateescape")
+    return b""
+
+
+def _records_in(text: str, at: int, keep: bool = True) -> tuple[list[Any], int]:
     """The records from there on, and the place of the first thing that is none."""
     records: list[Any] = []
     while at < len(text):
@@ -98,11 +169,11 @@ def _records_in(text: str, at: int) -> tuple[list[Any], int]:
             break
         try:
             record, end = _DECODER.raw_decode(text, at)
-        except (ValueError, RecursionError):
+        except ValueError:
             record = None
         if type(record) is not dict:
             break
-        records.append(record)
+        records.append(record if keep else None)
         at = end
     return records, at
 
@@ -123,21 +194,8 @@ def _salvaged(text: str, several: bool, unreadable: list[str]) -> list[Any]:
     return records
 
 
-def _unwrapped(records: list[Any], wrappers: Sequence[str]) -> list[Any]:
-    for name in wrappers:
-        inner = []
-        for record in records:
-            wrapped = record.get(name) if type(record) is dict else None
-            if type(wrapped) is list and wrapped:
-                inner += wrapped
-            else:
-                inner.append(wrapped if type(wrapped) is dict else record)
-        records = inner
-    return records
-
-
 def _text(value: Any) -> str:
-    return str(value) if type(value) is int else json.dumps(value, ensure_ascii=False)
+    return str(value) if type(value) is int else _ENCODER.encode(value)
 
 
 def _text_array(values: list[str | None]) -> pa.Array:
@@ -158,13 +216,13 @@ def _first_record(head: str) -> tuple[dict[str, Any], str]:
     start = head.find("{")
     try:
         record, end = _DECODER.raw_decode(head, max(start, 0))
-    except (ValueError, RecursionError):
+    except ValueError:
         return {}, ""
     return (record, head[start:end]) if isinstance(record, dict) else ({}, "")
 
 
-def _record_end(head: str) -> str | None:
-    text = _first_record(head)[1]
+def _record_end(head: str, text: str) -> str | None:
+    """`text` is the first record's."""
     if not text:
         return _WHOLE_FILE if re.match(r"[\s\[]*\{[ \t]*[\r\n]", head) else "\n"
     if "\n" not in text:
@@ -172,13 +230,3 @@ def _record_end(head: str) -> str | None:
     closing = re.search(r"\n[ \t]*\}$", text)
     indented = not re.search(re.escape(closing[0][:-1]) + '"', text) if closing else False
     return closing[0] if closing and indented else _WHOLE_FILE
-
-
-def _paths_in(value: Any, above: str = "") -> Iterator[str]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        value = value[0]
-    if not isinstance(value, dict):
-        yield from [above[:-1]] if above else []
-        return
-    for key in sorted(value, key=lambda key: isinstance(value[key], dict | list)):
-        yield from _paths_in(value[key], f"{above}{key}.")

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ssmil_spark.io.formats.fields import PIECE_BYTES, Fields, Piece, Records, match_name
+from ssmil_spark.users.blocks import TIME
 from ssmil_spark.users.vectors import is_vector
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -22,37 +22,32 @@ _VECTOR = {
 }
 # Under this key, an Arrow field holds its Spark metadata as JSON.
 SPARK_METADATA = b"spark"
-_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class ParquetLayout:
     file: str
     keys: dict[str, list[str]]  # path -> the names that lead to its column
-    constants: dict[str, str | None]  # path -> its value, from a folder such as user_id=007
+    types: dict[str, pa.DataType]  # by path, as stored
+    constants: Mapping[str, str | None]
     feature_names: Sequence[str | None]
-    in_utc: frozenset[str] = frozenset()  # columns of Spark's older timestamps, which have no zone
 
     @classmethod
-    def of(
-        cls, file: str, schema: pa.Schema, folders: Sequence[str], fields: Fields
-    ) -> "ParquetLayout":
-        pairs = (folder.partition("=") for folder in folders if "=" in folder)
-        values = {unquote(k): None if v == _MISSING_PARTITION else unquote(v) for k, _, v in pairs}
-        whole = pa.struct(
-            [*(f for f in schema if f.name not in values), *((k, pa.string()) for k in values)]
-        )
+    def of(cls, file: str, parquet: pq.ParquetFile, fields: Fields) -> "ParquetLayout":
+        schema = parquet.schema_arrow
+        whole = pa.struct(schema)
         found = {path: keys for path in fields.paths if (keys := _keys_of(whole, path, file))}
         fields.check(file, found, list(_leaves(whole)))
+        # Spark's older timestamps are in UTC, and do not say so.
+        in_utc = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+        types = {
+            path: TIME if ".".join(keys) in in_utc else _type_at(whole, keys)
+            for path, keys in found.items()
+        }
         stored = json.loads((schema.metadata or {}).get(SPARK_SCHEMA, "{}")).get("fields", [])
         features = [found[path] for path in fields.number_arrays if path in found]
         notes: dict[str, Any] = next((f["metadata"] for f in stored if [f["name"]] in features), {})
-        return cls(
-            file,
-            {path: keys for path, keys in found.items() if keys[0] not in values},
-            {path: values[keys[0]] for path, keys in found.items() if keys[0] in values},
-            feature_names(notes),
-        )
+        return cls(file, found, types, fields.constants, feature_names(notes))
 
     @property
     def columns(self) -> list[str]:
@@ -70,13 +65,11 @@ class ParquetLayout:
         for path, (name, *below) in self.keys.items():
             values = pc.struct_field(batch[name], below) if below else batch[name]
             values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-            if pa.types.is_dictionary(values.type):
-                values = values.dictionary_decode()
-            in_utc = ".".join([name, *below]) in self.in_utc
-            columns[path] = values.cast(pa.timestamp("us", "UTC")) if in_utc else values
-        for path, value in self.constants.items():
-            columns[path] = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
-        return Records(self.file, "parquet", columns, feature_names=self.feature_names)
+            kind = self.types[path]
+            plain = pa.types.is_dictionary(values.type) or not pa.types.is_nested(kind)
+            columns[path] = values.cast(kind) if plain and not pa.types.is_null(kind) else values
+        records = Records(self.file, "parquet", columns, feature_names=self.feature_names)
+        return records.completed(self.constants)
 
 
 def feature_names(metadata: Mapping[str, Any]) -> list[str | None]:
@@ -140,6 +133,12 @@ def _keys_of(kind: pa.DataType, path: str, file: str) -> list[str] | None:
         return [outer, *inner]
     name = match_name(path, kind.names, file)
     return [name] if name else None
+
+
+def _type_at(kind: pa.DataType, keys: Sequence[str]) -> pa.DataType:
+    for key in keys:
+        kind = kind.field(key).type
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def _leaves(kind: pa.StructType) -> Iterator[str]:

@@ -6,8 +6,9 @@ quote stays a part of its own field's text, and the lines that it would have tak
 
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from ssmil_spark.io import streams
 from ssmil_spark.io.formats import fields
 from ssmil_spark.io.formats.sheets import Header
 from ssmil_spark.users.blocks import MAX_MESSAGE_BYTES
@@ -16,15 +17,23 @@ _LONGEST_FIELD = 4 * MAX_MESSAGE_BYTES
 _BOM = b"\xef\xbb\xbf"
 
 
+class Rows(NamedTuple):
+    data: bytes
+    swallowed: list[tuple[str, int]]  # as in Records
+    stray_quotes: int = 0
+
+
 class QuoteMender:
     def __init__(self, separator: str, quoting: str, header: Header) -> None:
         self._quoting, self._ends = quoting, f"{separator}\r\n".encode()
+        self._header, self._tabbed = header, separator == "\t"
         end, inner = re.escape(self._ends), rb'(?:[^"]++|"")*+'
         if quoting == "backslash":
             inner = rb'(?:[^"\\]++|\\.)*+'
         quoted = rb'"%b"(?=[ \t]*?(?:[%b]|\Z))' % (inner, end)
         # Runs as far as the text is in order, which is nearly always to its end.
-        sound = b'[^"]++' if quoting == "backslash" else rb'[^"]++|(?<![^%b])%b' % (end, quoted)
+        usual = quoted.replace(b'[^"]', b'[^"\t]') if self._tabbed else quoted
+        sound = b'[^"]++' if quoting == "backslash" else rb'[^"]++|(?<![^%b])%b' % (end, usual)
         self._sound = re.compile(rb'(?:%b|(?<=[^ %b])")*+' % (sound, end))
         self._quoted, self._inner = re.compile(quoted, re.DOTALL), re.compile(inner, re.DOTALL)
         self._rest_of_field = re.compile(rb"[^%b]*+" % end)
@@ -35,26 +44,30 @@ class QuoteMender:
             rb"[\r\n]%b(?:[\r\n]|\Z)" % re.escape(separator.encode()).join(cells)
         )
 
-    def whole_rows(self, stream: BinaryIO) -> Iterator[tuple[bytes, list[tuple[str, int]]]]:
-        """Some megabytes at a time, each with the quotes in it that were never closed."""
-        while data := _lines(stream, fields.PIECE_BYTES).removeprefix(_BOM):
-            yield (data, []) if self._quoting == "plain" else self._mended(data, stream)
+    def whole_rows(self, stream: BinaryIO) -> Iterator[Rows]:
+        """Some megabytes at a time."""
+        while data := self._lines(stream, fields.PIECE_BYTES).removeprefix(_BOM):
+            yield Rows(data, []) if self._quoting == "plain" else self._mended(data, stream)
 
-    def _mended(self, data: bytes, stream: BinaryIO) -> tuple[bytes, list[tuple[str, int]]]:
-        parts, swallowed, copied, at = [], [], 0, 0
+    def _mended(self, data: bytes, stream: BinaryIO) -> Rows:
+        parts, swallowed, stray, copied, at = [], [], 0, 0, 0
         while (at := _end(self._sound, data, at)) < len(data):
             start = at
-            while start > copied and data[start - 1] == ord(" "):
+            while start > copied and data[start - 1] == ord(" ") and b" " not in self._ends:
                 start -= 1
             if start and data[start - 1] not in self._ends:  # inside a field, it is text
                 at += 1
                 continue
             closing = _end(self._inner, data, at + 1)
             size = len(data) - at
-            if closing == len(data) and size < _LONGEST_FIELD and (more := _lines(stream, size)):
+            is_open = closing == len(data) and size < _LONGEST_FIELD
+            if is_open and (more := self._lines(stream, size)):
                 data += more
                 continue
-            if self._quoted.match(data, at):
+            if self._tabbed and self._spans_whole_rows(data, at, closing):
+                end, stray = _end(self._rest_of_field, data, at), stray + 1
+                text = data[at:end].replace(b'"', b'""')
+            elif self._quoted.match(data, at):
                 text, end = data[at + 1 : closing], closing + 1
                 if self._quoting == "backslash":
                     text = re.sub(rb'\\(["\\])', rb"\1", text).replace(b'"', b'""')
@@ -69,7 +82,7 @@ class QuoteMender:
                 text = data[at:end].replace(b'"', b'""')
             parts += [data[copied:start], b'"', text, b'"']
             copied = at = end
-        return b"".join([*parts, data[copied:]]), swallowed
+        return Rows(b"".join([*parts, data[copied:]]), swallowed, stray)
 
     def _holds_row(self, data: bytes, opening: int, closing: int) -> bool:
         """Whether a line between two quotes reads as a row, or the second opens a row's field."""
@@ -77,9 +90,19 @@ class QuoteMender:
         opens_field = data[closing - 1] in self._ends
         return crosses_line and (opens_field or bool(self._row.search(data, opening, closing)))
 
+    def _spans_whole_rows(self, data: bytes, opening: int, closing: int) -> bool:
+        """Whether a TSV's lines are rows as they stand. Most TSVs quote nothing, so they win."""
+        if data.find(b"\t", opening, closing) < 0:
+            return False
+        start = data.rfind(b"\n", 0, opening) + 1
+        lines = data[start : _end(self._rest_of_line, data, closing)].splitlines()
+        rows = sum(line.count(b"\t") == self._header.width - 1 for line in lines)
+        return rows >= min(len(lines), 2)
 
-def _lines(stream: BinaryIO, size: int) -> bytes:
-    return stream.read(size) + stream.readline()
+    def _lines(self, stream: BinaryIO, size: int) -> bytes:
+        data, rest = stream.read(size), stream.readline(streams.MAX_RECORD_BYTES + 1)
+        streams.check_record_size(len(rest), self._header.file)
+        return data + rest
 
 
 def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:

@@ -4,16 +4,19 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats.fields import Fields, Records
-from ssmil_spark.io.formats.sheets import Header
+from ssmil_spark.io.formats.sheets import HEADER_SEARCH_ROWS, Header
 
 log = logging.getLogger(__name__)
 
 MAX_ROWS = 1_048_575  # below the header
+_MOST_UNPACKED_BYTES = 1000 << 20
 _MAX_CELL_CHARACTERS = 32_767
 _EXACT_NUMBERS = 1e15  # a spreadsheet keeps 15 digits
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -22,11 +25,17 @@ _WIDTHS = {"text": 80, "keywords": 50}
 
 def read_workbook(file: str, data: bytes, fields: Fields) -> list[Records]:
     """The rows of each visible sheet that has the required columns."""
-    sheets = _sheets(data, file)
-    found = [(header, rows) for rows in sheets if (header := Header.among(rows, fields, file))]
+    found, tops = [], []
+    for sheet in _visible_sheets(data, file):
+        top = list(_rows(sheet, file, max_row=HEADER_SEARCH_ROWS))
+        tops += top[:10]
+        if header := Header.among(top, fields, file):
+            # One formatted cell far to the right would have every row padded up to it.
+            rows = _rows(sheet, file, max_col=max(header.positions.values()) + 1)
+            found.append(header.records(header.columns_of(list(filter(None, rows)))))
     if not found:
-        Header.likeliest((row for rows in sheets for row in rows[:10]), fields, file)
-    return [header.records(header.columns_of(rows)) for header, rows in found]
+        Header.likeliest(tops, fields, file)
+    return found
 
 
 def workbook_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
@@ -64,21 +73,39 @@ def workbook_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> byte
     return data.getvalue()
 
 
-def _sheets(data: bytes, name: str) -> list[list[list[str]]]:
+def _visible_sheets(data: bytes, file: str) -> list[Any]:
     from openpyxl import load_workbook  # unlike faster readers, it tells 007 from 7 by its format
 
-    sheets = []
+    with _explained(file):
+        size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    if size > _MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"{file} unpacks to more than the limit of {_MOST_UNPACKED_BYTES >> 20} MB for a "
+            "workbook: save it as CSV"
+        )
+    with _explained(file):
+        sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+
+
+def _rows(sheet: Any, file: str, **bounds: int) -> Iterator[list[str]]:
+    """An empty row has no cells."""
+    sheet.reset_dimensions()  # some programs record a wrong size
+    with _explained(file):
+        for row in sheet.iter_rows(**bounds):
+            cells = ["" if cell.value is None else _shown(cell) for cell in row]
+            yield cells if any(cells) else []
+
+
+@contextmanager
+def _explained(file: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-                if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # some programs record a wrong size
-                    sheets.append([[_shown(cell) for cell in row] for row in sheet.iter_rows()])
+            yield
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise InputError(
-            f"{name} is not a readable workbook ({error}): save it again as .xlsx, with no password"
+            f"{file} is not a readable workbook ({error}): save it again as .xlsx, with no password"
         ) from error
-    return sheets
 
 
 def _shown(cell: Any) -> str:
@@ -89,4 +116,4 @@ def _shown(cell: Any) -> str:
         if value == int(value):
             zeros = re.fullmatch("0+", cell.number_format or "")  # 7 shown as 007
             return str(int(value)).zfill(len(zeros[0]) if zeros else 0)
-    return "" if value is None else str(value).strip()
+    return str(value).strip()

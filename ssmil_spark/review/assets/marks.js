@@ -77,10 +77,12 @@ class Marks {
 }
 
 const AT_RISK = new RegExp(`^${data.at_risk}`, "i");
+const INNER_FORMULA = new RegExp(data.inner_formula, "g");
 
 function sheetCell(text = "") {
   // An apostrophe keeps a spreadsheet from running the text or turning it into a number.
-  return `"${AT_RISK.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
+  const safe = text.replace(INNER_FORMULA, "$1'$2");
+  return `"${AT_RISK.test(safe) ? "'" : ""}${safe.replaceAll('"', '""')}"`;
 }
 
 function verdictsCsv(marks) {
