@@ -57,9 +57,10 @@ class TextFormat:
             data = stream.read(size := HEAD_BYTES)
             head = data.decode("utf-8-sig", errors="replace")
             kind = JsonLayout if looks_like_json(name, head) else DelimitedLayout
+            limit = streams.MAX_RECORD_BYTES if kind is JsonLayout else streams.MAX_ROW_BYTES
             while len(data) == size and kind.needs_more(head):
-                streams.check_record_size(size, name)
-                size = min(_HEAD_GROWTH * size, streams.MAX_RECORD_BYTES + 1)
+                streams.check_record_size(size, limit, name)
+                size = min(_HEAD_GROWTH * size, limit + 1)
                 data += stream.read(size - len(data))
                 head = data.decode("utf-8-sig", errors="replace")
         layout = kind.of(name, head, len(data) < size, fields)

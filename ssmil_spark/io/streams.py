@@ -14,7 +14,8 @@ import pyarrow as pa
 from ssmil_spark.errors import InputError
 
 UTF_8 = "utf-8"
-MAX_RECORD_BYTES = 256 << 20
+# One JSON object may hold a whole table. A row of a CSV holds one post.
+MAX_RECORD_BYTES, MAX_ROW_BYTES = 256 << 20, 32 << 20
 
 _CHUNK_BYTES = 1 << 20
 _SIGNATURES = {
@@ -27,7 +28,7 @@ _LONGEST_WINDOW_BITS = 31  # Reddit's dumps have it
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
-class JoinedBytes(io.RawIOBase):
+class _JoinedBytes(io.RawIOBase):
     """A stream of these chunks, end to end."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
@@ -43,8 +44,12 @@ class JoinedBytes(io.RawIOBase):
         return size
 
 
-def joined(chunks: Iterable[bytes]) -> BinaryIO:
-    return io.BufferedReader(JoinedBytes(chunks), _CHUNK_BYTES)
+def joined(parts: Iterable[bytes]) -> BinaryIO:
+    return io.BufferedReader(_JoinedBytes(parts), _CHUNK_BYTES)
+
+
+def chunks(stream: BinaryIO | io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
 
 def codec_of(start: bytes) -> str | None:
@@ -59,8 +64,7 @@ def unpacked(stored: BinaryIO, codec: str | None) -> BinaryIO:
     if codec == "xz":
         return cast(BinaryIO, lzma.LZMAFile(stored))
     # Arrow closes a stream that it was given, and the caller may want its own again.
-    chunks = iter(lambda: stored.read(_CHUNK_BYTES), b"")
-    return io.BufferedReader(pa.input_stream(joined(chunks), compression=codec))
+    return io.BufferedReader(pa.input_stream(joined(chunks(stored)), compression=codec))
 
 
 def encoding_of(head: bytes, given: str | None = None) -> str:
@@ -88,14 +92,13 @@ def encoding_named(name: str) -> str:
 def as_utf_8(stream: BinaryIO, encoding: str) -> BinaryIO:
     if encoding == UTF_8:
         return stream
-    chunks = codecs.iterdecode(iter(lambda: stream.read(_CHUNK_BYTES), b""), encoding, "replace")
-    return joined(text.encode() for text in chunks)
+    return joined(text.encode() for text in codecs.iterdecode(chunks(stream), encoding, "replace"))
 
 
-def check_record_size(size: int, file: str) -> None:
-    if size > MAX_RECORD_BYTES:
+def check_record_size(size: int, limit: int, file: str) -> None:
+    if size > limit:
         raise InputError(
-            f"{file} has a line or a record above the limit of {MAX_RECORD_BYTES >> 20} MB: "
+            f"{file} has a line or a record above the limit of {limit >> 20} MB: "
             "save it with one post a line"
         )
 
@@ -124,6 +127,6 @@ def _zstd_chunks(stored: BinaryIO) -> Iterator[bytes]:
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW_BITS}
     try:
         with zstd.ZstdFile(stored, options=options) as stream:
-            yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
+            yield from chunks(stream)
     except zstd.ZstdError as error:
         raise OSError(str(error)) from error

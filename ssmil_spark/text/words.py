@@ -27,7 +27,7 @@ _REWRITES = (
 )
 # Normalizing sorts a letter's marks in quadratic time. Unicode's own limit on them is 30.
 _MARK = r"[\pM\x{FF9E}\x{FF9F}]"
-_PILED_MARKS, _LONG_CHUNK_BYTES = f"({_MARK}{{30}}){_MARK}+", 60
+_PILED_MARKS, _LONG_CHUNK_BYTES = f"({_MARK}{{30}}){_MARK}+", 1000
 _AUXILIARIES = "ain aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren wouldn"
 _NEGATIONS = pa.array(
     [
@@ -79,8 +79,9 @@ def _split_chunks(chunks: pa.Array) -> tuple[pa.Array, Ints, Ints, Ints]:
     is_plain = pc.ascii_is_alnum(chunks)
     plain = pc.ascii_lower(chunks.filter(is_plain))
     rest = chunks.filter(pc.invert(is_plain))
-    if pc.greater(pc.binary_length(rest), _LONG_CHUNK_BYTES).true_count:
-        rest = pc.replace_substring_regex(rest, _PILED_MARKS, r"\1")
+    if (long := pc.greater(pc.binary_length(rest), _LONG_CHUNK_BYTES)).true_count:
+        cut = pc.replace_substring_regex(rest.filter(long), _PILED_MARKS, r"\1")
+        rest = pc.replace_with_mask(rest, long, cut)
     rest = pc.utf8_lower(pc.utf8_normalize(rest, "NFKC"))
     for pattern, replacement in _REWRITES:
         rest = pc.replace_substring_regex(rest, pattern, replacement)

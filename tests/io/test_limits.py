@@ -59,11 +59,18 @@ def test_a_message_above_the_limit(engine, tmp_path, before):
     "start", ["", "user_id,text\na,", 'user_id,text\na,"', '{"text": "', f'{lines(POST)}{{"a": "']
 )
 def test_a_line_above_the_limit(tmp_path, monkeypatch, start):
-    monkeypatch.setattr(streams, "MAX_RECORD_BYTES", 1 << 20)
+    for limit in ("MAX_RECORD_BYTES", "MAX_ROW_BYTES"):
+        monkeypatch.setattr(streams, limit, 1 << 20)
     monkeypatch.setattr(fields, "PIECE_BYTES", 1 << 18)
     packed = gzip.compress(start.encode() + b"a" * (4 << 20))
     with pytest.raises(InputError, match=r"a\.gz has a line or a record above the limit of 1 MB"):
         load(folder_of(tmp_path, {"a.gz": packed}) / "a.gz")
+
+
+def test_lines_that_end_in_a_bare_return_are_not_one_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_ROW_BYTES", 100)
+    monkeypatch.setattr(fields, "PIECE_BYTES", 100)
+    assert len(load(folder_of(tmp_path, {"a.csv": "user_id,text\r" + "a,ow\r" * 99})).table) == 99
 
 
 def test_an_array_on_one_line_may_be_longer_than_a_record(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io import streams
 from ssmil_spark.io.cells import MISSING, as_text, null_where
 from ssmil_spark.io.formats.fields import Fields, Piece, Records
 from ssmil_spark.io.formats.quotes import QuoteMender, Rows
@@ -36,6 +37,7 @@ class DelimitedLayout:
     header: Header
     separator: str
     quoting: str
+    returns_only: bool  # lines end as on an old Mac
     splits_at_lines = False  # a quoted field may hold line breaks
 
     @staticmethod
@@ -59,9 +61,12 @@ class DelimitedLayout:
             )
         if _has_row_names(head, whole, separator, header):
             header = header.after_row_names()
-        return cls(header, separator, _quoting(head, whole, separator, header.width))
+        quoting = _quoting(head, whole, separator, header.width)
+        return cls(header, separator, quoting, bool(re.match(r"[^\n\r]*\r(?![\r\n])", head)))
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
+        if self.returns_only:
+            stream = streams.joined(chunk.replace(b"\r", b"\n") for chunk in streams.chunks(stream))
         mender = QuoteMender(self.separator, self.quoting, self.header)
         for rows in mender.whole_rows(stream):
             yield partial(self._parse, rows)

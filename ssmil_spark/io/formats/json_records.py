@@ -29,7 +29,7 @@ _NEXT_RECORD = re.compile(r"\}[\s,]*(?=\{)")
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 _WHOLE_FILE = None
-_RECORDS_AT_ONCE = 500
+_RECORDS_AT_ONCE = 100
 
 
 def looks_like_json(file: str, head: str) -> bool:
@@ -101,7 +101,7 @@ class JsonLayout:
                     yield partial(self._parse, records)
                     pending[: len(records)] = b"["
                 enough = min(max(4 * len(pending), limits.PIECE_BYTES), streams.MAX_RECORD_BYTES)
-            streams.check_record_size(len(pending), self.file)
+            streams.check_record_size(len(pending), streams.MAX_RECORD_BYTES, self.file)
         yield partial(self._parse, bytes(pending))
 
     def _parse(self, data: bytes) -> Records:
@@ -195,6 +195,8 @@ def _salvaged(text: str, several: bool, unreadable: list[str]) -> list[Any]:
 
 
 def _text(value: Any) -> str:
+    if type(value) is list and len(value) == 1 and type(value[0]) is str and value[0].isalnum():
+        return f'["{value[0]}"]'  # every tweet lists its own id, and the encoder is slow to start
     return str(value) if type(value) is int else _ENCODER.encode(value)
 
 

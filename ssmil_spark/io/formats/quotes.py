@@ -11,9 +11,7 @@ from typing import BinaryIO, NamedTuple
 from ssmil_spark.io import streams
 from ssmil_spark.io.formats import fields
 from ssmil_spark.io.formats.sheets import Header
-from ssmil_spark.users.blocks import MAX_MESSAGE_BYTES
 
-_LONGEST_FIELD = 4 * MAX_MESSAGE_BYTES
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -60,7 +58,7 @@ class QuoteMender:
                 continue
             closing = _end(self._inner, data, at + 1)
             size = len(data) - at
-            is_open = closing == len(data) and size < _LONGEST_FIELD
+            is_open = closing == len(data) and size < streams.MAX_ROW_BYTES
             if is_open and (more := self._lines(stream, size)):
                 data += more
                 continue
@@ -100,8 +98,8 @@ class QuoteMender:
         return rows >= min(len(lines), 2)
 
     def _lines(self, stream: BinaryIO, size: int) -> bytes:
-        data, rest = stream.read(size), stream.readline(streams.MAX_RECORD_BYTES + 1)
-        streams.check_record_size(len(rest), self._header.file)
+        data, rest = stream.read(size), stream.readline(streams.MAX_ROW_BYTES + 1)
+        streams.check_record_size(len(rest), streams.MAX_ROW_BYTES, self._header.file)
         return data + rest
 
 
