@@ -27,6 +27,7 @@ _LABELS = {
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d{1,3})?")
 _LISTED = re.compile(r"""(["']?)([^"'\[\]{},:\s][^"'\[\]{},]*+)\1(?!:)""")
 _EXACT_NUMBERS = 10**15
+_LONGEST_NAME = 1000  # composing takes quadratic time
 _TOTALS = pa.array(["total", "totals", "total:", "grand total", "sum"])
 _SCIENTIFIC = r"^\d([.,]\d+[eE]\+?\d\d?|[eE]\+\d\d)$"
 _ROUNDED = rf"{_SCIENTIFIC}|^\d{{17,}}\.0+$"
@@ -106,7 +107,18 @@ def id_text(values: pa.Array, from_sheet: bool) -> pa.Array:
         text = from_sheet_text(text)
     if pc.ends_with(text, ".0").true_count:  # pandas writes 12 as 12.0 in a column that has a gap
         text = pc.replace_substring_regex(text, r"^(-?\d{1,16})\.0$", r"\1")
-    return rewritten(text, _SCIENTIFIC, _whole_number)
+    return composed(rewritten(text, _SCIENTIFIC, _whole_number))
+
+
+def composed(ids: pa.Array) -> pa.Array:
+    """A Mac may save é as e and an accent, and it is the same id."""
+
+    def compose(text: str) -> str:
+        return unicodedata.normalize("NFC", text) if len(text) <= _LONGEST_NAME else text
+
+    if not pc.string_is_ascii(ids).false_count:
+        return ids
+    return rewritten(ids, r"[\pM\x{1100}-\x{11FF}]", compose)
 
 
 def rewritten(text: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:

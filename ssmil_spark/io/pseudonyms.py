@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io.cells import composed
 from ssmil_spark.users.blocks import with_column
 
 log = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ def with_real_ids(rows: pa.Table, files: pa.ChunkedArray, key_file: str | None) 
             found = zip(
                 rows[name].filter(hidden).to_pylist(), files.filter(hidden).to_pylist(), strict=True
             )
-            real = pa.array(_revealed(list(found), key_path(key_file)), pa.string())
+            real = composed(pa.array(_revealed(list(found), key_path(key_file)), pa.string()))
             rows = with_column(
                 rows, name, pc.replace_with_mask(rows[name].combine_chunks(), hidden, real)
             )

@@ -78,7 +78,9 @@ def zone_of_date(name: str, assumed: Zone) -> float | Zone:
         return hours
     if len(known := _all_abbreviations().get(name, ())) == 1:
         return min(known)
-    place = _places().get(re.sub(r" (daylight|summer) time$", " standard time", name))
+    if name.endswith(" time"):
+        name = _windows_places().get(re.sub(" (daylight|summer) ", " standard ", name), "")
+    place = _places().get(name.lower())
     return Zone(place) if place else np.nan
 
 
@@ -104,8 +106,11 @@ def _all_abbreviations() -> dict[str, set[float]]:
 
 @cache
 def _places() -> dict[str, str]:
-    """By their names in the time zone database, and in Windows."""
-    from tzlocal.windows_tz import win_tz  # few files need it
+    return {name.lower(): name for name in zoneinfo.available_timezones() if "/" in name}
 
-    places = {name: name for name in zoneinfo.available_timezones() if "/" in name} | win_tz
-    return {name.lower(): place for name, place in places.items()}
+
+@cache
+def _windows_places() -> dict[str, str]:
+    from tzlocal.windows_tz import win_tz  # few files need it, so few executors do
+
+    return {name.lower(): place for name, place in win_tz.items()}

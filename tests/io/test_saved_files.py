@@ -87,9 +87,9 @@ def test_a_given_encoding_holds_for_files_with_no_byte_order_mark(tmp_path):
         load(tmp_path / "posts.csv", encoding="klingon")
 
 
-def test_labels_saved_on_windows_match_posts_in_utf_8(engine, tmp_path):
+def test_labels_saved_on_windows_match_posts_saved_on_a_mac(engine, tmp_path):
     labels = "user_id;label\r\nzoé;0\r\nrené;1\r\n".encode("cp1252")
-    folder_of(tmp_path, {"posts.csv": SHEET, "labels.csv": labels})
+    folder_of(tmp_path, {"posts.csv": SHEET.replace("zoé", "zoe\u0301"), "labels.csv": labels})
     found = load(tmp_path / "posts.csv", engine, tmp_path / "labels.csv")
     assert rows(found, "user_id", "label") == [("rené", "1.0"), ("zoé", "0.0")]
 

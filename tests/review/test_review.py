@@ -18,7 +18,8 @@ from ssmil_spark.review.page import render
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror=window.ran=1><!-- $data"
 CONTACTS = ["@hidden_handle", "hidden@example.com", "https://example.com/hidden", "202-555-0143"]
-NOTE = '=1+1, "quoted"\nnext line'
+NOTE = '=1+1, "quoted";=2\nnext line'
+SAFE_NOTE = "'=1+1, \"quoted\";'=2\nnext line"
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
@@ -193,7 +194,7 @@ def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
         tab.click("#download")
     download.value.save_as(verdicts := tmp_path / "verdicts.csv")
     rows = read_rows(verdicts)
-    assert [row["note"] for row in rows] == [f"'{NOTE}", "", ""]
+    assert [row["note"] for row in rows] == [SAFE_NOTE, "", ""]
     first, second, third = (study.key.reveal(row["user_id"]) for row in rows)
 
     # An earlier file calls the third user positive, under their real id.
@@ -220,7 +221,7 @@ def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
     assert cases[first].items() >= {
         ("created_at", "2024-10-15 10:00:00"),
         ("text", f"awful fever, and a rash on day {first[-1]}"),
-        ("note", f"'{NOTE}"),
+        ("note", SAFE_NOTE),
         ("model", study.content["model"]["name"]),
         ("evidence", "reviewed"),
     }
