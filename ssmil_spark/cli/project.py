@@ -18,10 +18,10 @@ VERBS = ("train", "predict", "evaluate", "report", "cases", "cohort")
 _PATHS = {*INPUT_FLAGS, "key_file"} - {"project", "flu"}
 _KEYS = {
     *(option.name for option in fields(ReadOptions)),
-    *("time_zone", "title", "days", *_PATHS, *MODEL_FLAGS),
+    *("time_zone", "title", "days", "all_users", "dated_only", *_PATHS, *MODEL_FLAGS),
 }
 # A flag also wins over the project's other ways to say the same thing.
-_ALTERNATIVES = ({"query", "all_users"}, {"phrases", "dates", "model"})
+_ALTERNATIVES = ({"query", "all_users"}, {"phrases", "dates"}, {"l1", "l1_grid"})
 
 
 def parse_args(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
@@ -65,7 +65,8 @@ def _for_verb(values: dict[str, Any], verb: str, typed: Sequence[str]) -> dict[s
         values["output"] = values.pop("model")
     if verb == "cohort":
         values.pop("model", None)  # its --model is another: one that finds vaccinations
-        given = given.union(*(group for group in _ALTERNATIVES if group & given))
+        given |= {"dates"} if "model" in given else set()
+    given = given.union(*(group for group in _ALTERNATIVES if group & given))
     return {key: value for key, value in values.items() if key not in given}
 
 

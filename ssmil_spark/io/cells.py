@@ -32,7 +32,7 @@ _TOTALS = pa.array(["total", "totals", "total:", "grand total", "sum"])
 _SCIENTIFIC = r"^\d([.,]\d+[eE]\+?\d\d?|[eE]\+\d\d)$"
 _ROUNDED = rf"{_SCIENTIFIC}|^\d{{17,}}\.0+$"
 # R writes a round number so where that is shorter, and Java any from ten million on.
-_EXACT_FLOAT = re.compile(r"\d(\.\d{1,3})?e\+\d\d|\d\.\d+E\d\d?")
+_EXACT_FLOAT = re.compile(r"\d([.,]\d{1,4})?e\+\d\d|\d\.\d+E\d\d?")
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NUMERIC, _DATED = r"[\d\s.,:/%$€£()+-]*", r"[\d\s.,/-]*"

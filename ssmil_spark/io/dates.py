@@ -77,8 +77,7 @@ def read_dates(values: pa.Array, zone: Zone, tally: Tally, file: str) -> dict[st
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         counts = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         times = _since_1970(counts)
-        may_be_compact = (counts >= 1.9e11) & (counts < 2.1e11)
-        if np.array_equal(np.isnan(times) | may_be_compact, np.isnan(counts)):
+        if np.array_equal(np.isnan(times), np.isnan(counts)):
             return {"created_at": _micros(times).cast(TIME)}
         texts = [f"{count:f}".removesuffix(".000000") for count in counts.tolist()]
         values = pa.array(texts, pa.string())
@@ -223,6 +222,7 @@ def _from_counts(counts: Floats, zone: Zone) -> pa.Array:
 def _since_1970(counts: Floats) -> Floats:
     """In microseconds. The unit is the one that gives a year from 1973 to 2099."""
     units = 1.0, 1e3, 1e6, 1e9
+    counts = np.where((counts >= 1.9e11) & (counts < 2.1e11), np.nan, counts)  # see _COMPACT
     fits = [(counts >= 1e8 * unit) & (counts <= _SECONDS_TO_2100 * unit) for unit in units]
     return np.rint(np.select(fits, [counts * 1e6 / unit for unit in units], np.nan))
 

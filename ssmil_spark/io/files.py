@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -43,8 +42,8 @@ class File:
     @property
     def partition(self) -> dict[str, str | None]:
         """The values that folders such as user_id=007 give to all of its rows."""
-        folders = takewhile(lambda name: "=" in name, str(self.location).split("/")[-2::-1])
-        pairs = (folder.split("=", 1) for folder in folders)
+        folders = str(self.location).split("/")[:-1]
+        pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
         return {unquote(k): None if v == _MISSING_PARTITION else unquote(v) for k, v in pairs}
 
 

@@ -10,19 +10,20 @@ from ssmil_spark.io.cells import as_text, null_where, signed_labels, trimmed
 from ssmil_spark.io.formats.fields import Records
 from ssmil_spark.users.blocks import NOT_A_LABEL
 
-# A task's own columns are under one of these keys.
-_HOLDERS = ("data", "meta", "metadata")
 _LABELS = ["label", "labels", "cats", "annotations.result.value.choices", "accept"]
 # Label Studio's flat exports name the column after the form's control. Its templates have these.
 _CONTROLS, _STUDIO_MARK = ["choice", "sentiment"], "annotation_id"
 _ANSWER, _ANSWERS = "answer", pa.array(["accept", "reject", "ignore"])
 LABEL_PATHS = [*_LABELS, *_CONTROLS, _ANSWER]
-MARKS = [_STUDIO_MARK]
+_CANCELLED = "annotations.was_cancelled"
+MARKS = [_STUDIO_MARK, _CANCELLED]
+PRODIGY_PATHS = [_ANSWER, "accept"]
 NO_LABELS = "add it, or name it with `label_col`"
 
 
 def id_paths(names: Sequence[str]) -> list[str]:
-    return [path for name in names for path in (name, *(f"{key}.{name}" for key in _HOLDERS))]
+    """Label Studio has a task's columns under `data`, and an `id` of its own beside that."""
+    return [f"{above}{name}" for name in names for above in ("data.", "", "meta.", "metadata.")]
 
 
 def first_column(records: Records, paths: Sequence[str]) -> pa.Array | None:
@@ -34,19 +35,29 @@ def first_column(records: Records, paths: Sequence[str]) -> pa.Array | None:
 
 def written_labels(records: Records, chosen: Sequence[str]) -> pa.Array:
     """From the `chosen` column if the file has it, or else from a usual one."""
-    if records.shown(chosen):
+    if records.shown(path for path in chosen if path not in ("label", *PRODIGY_PATHS)):
         return first_column(records, chosen)
-    labels = first_column(records, _LABELS + _CONTROLS * (_STUDIO_MARK in records.columns))
-    for answers in map(as_text, records.find([_ANSWER])):
-        if 0 < pc.is_in(answers, _ANSWERS).true_count == len(answers) - answers.null_count:
-            return _answered(records, answers)
-    if labels is None:
+    if (answered := prodigy_labels(records)) is not None:
+        return answered
+    usual = _LABELS + _CONTROLS * (_STUDIO_MARK in records.columns)
+    paths = chosen if records.shown(chosen) else usual
+    if records.is_sheet and _STUDIO_MARK in records.columns and len(records.find(paths)) > 1:
+        named = " and ".join(path for path in paths if path in records.columns)
+        raise InputError(f"{records.file} has both {named}: choose one with `label_col`")
+    if (labels := first_column(records, paths)) is None:
         raise InputError(f"{records.file} has no column label: {NO_LABELS}")
+    for cancelled in map(as_text, records.find([_CANCELLED])):
+        labels = null_where(pc.match_substring_regex(cancelled, r"^\[(true(, )?)+\]$"), labels)
     return labels
 
 
-def _answered(records: Records, answers: pa.Array) -> pa.Array:
+def prodigy_labels(records: Records) -> pa.Array | None:
     """Prodigy shows either options to choose from, or one class to accept or reject."""
+    if _ANSWER not in records.columns:
+        return None
+    answers = as_text(records.columns[_ANSWER])
+    if not 0 < pc.is_in(answers, _ANSWERS).true_count == len(answers) - answers.null_count:
+        return None
     nothing = pa.nulls(len(records), pa.string())
     choices, shown = (as_text([*records.find([name]), nothing][0]) for name in ("accept", "label"))
     meanings = signed_labels(shown)

@@ -13,6 +13,7 @@ from ssmil_spark.errors import InputError
 from ssmil_spark.io.cells import as_text, from_sheet_text, id_text, is_total, null_where
 from ssmil_spark.io.dates import first_dates
 from ssmil_spark.io.formats.fields import Fields, Records
+from ssmil_spark.io.label_tools import PRODIGY_PATHS, prodigy_labels
 from ssmil_spark.io.sources import Source, known_sources, matches, matching
 from ssmil_spark.io.tally import Tally, count_ids, counted_labels
 from ssmil_spark.io.zones import Zone
@@ -79,12 +80,14 @@ class PostColumns:
         content = [*self.paths("text"), *self.paths("title"), *self.paths("features")]
         required["name the posts' column with `text_col` or `features_col`"] = content
         paths = [path for name in [*TYPES, "title"] for path in self.paths(name)]
+        paths += PRODIGY_PATHS * (self.paths("label") == ["label"])
         others = known_sources() if self.source == Source() else {}
         return Fields(
             list(dict.fromkeys([*paths, *self.source.marks])),
             required,
             number_arrays=self.paths("features"),
             sparse=self.paths("label"),
+            certain=self.source.text[:1] if self.source.only else (),
             wrappers=self.source.wrappers,
             nested=self.source.nested,
             hints={p: f"pass `source={name}`" for name, one in others.items() for p in one.user_id},
@@ -122,7 +125,9 @@ class PostColumns:
         count_ids("user_id", columns["user_id"], tally, records)
         tally.add(file, "kept", len(columns["user_id"]), pc.min(columns["user_id"]).as_py())
         for values in records.find(self.paths("label")):
-            columns["label"] = counted_labels(keep(values), tally, file)
+            answered = prodigy_labels(records)
+            written = values if answered is None else answered
+            columns["label"] = counted_labels(keep(written), tally, file)
         if records.find(self.paths("message_id")):
             ids = keep(self._ids(records, "message_id"))
             columns["message_id"] = null_where(count_ids("message_id", ids, tally, records), ids)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ssmil_spark.core.arrays import Mask
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.errors import InputError
-from ssmil_spark.io.cells import as_text, rewritten, trimmed
+from ssmil_spark.io.cells import as_text, is_rounded, null_where, rewritten, trimmed
 from ssmil_spark.io.formats.fields import Records
 from ssmil_spark.io.tally import Tally
 from ssmil_spark.presets import read_preset
@@ -43,10 +43,10 @@ class Versions:
 
     def columns(self, records: Records) -> dict[str, pa.Array]:
         """POST, VERSION and DELETION, if the records say which post each is."""
-        ids = [
-            trimmed(pc.extract_regex(as_text(values), f"(?P<id>{pattern})").flatten()[0])
-            for values, pattern in _filled(records, self.post)
-        ]
+        ids = []
+        for values, pattern in _filled(records, self.post):
+            text = null_where(is_rounded(text := as_text(values)), text)
+            ids.append(trimmed(pc.extract_regex(text, f"(?P<id>{pattern})").flatten()[0]))
         if not ids:
             return {}
         post, deletion = pc.coalesce(*ids), matching(records, self.deletion)

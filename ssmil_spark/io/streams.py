@@ -5,6 +5,7 @@ import io
 import lzma
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
@@ -25,6 +26,7 @@ _SIGNATURES = {
     "zstd": rb"\(\xb5/\xfd|P\*M\x18",
 }
 _LONGEST_WINDOW_BITS = 31  # Reddit's dumps have it
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
@@ -71,9 +73,13 @@ def encoding_of(head: bytes, given: str | None = None) -> str:
     """The `given` one holds unless the file has a byte order mark."""
     import chardet  # executors are told the encoding, and need no library for it
 
-    # It judges by the first letters beyond ASCII: on more, one cut emoji would outvote them all.
-    beyond = re.search(rb"[\x80-\xff]", head)
-    sample = head[: (beyond.start() if beyond else 0) + 64]
+    # It is shown the commonest letters beyond ASCII: one cut emoji would outvote any others.
+    runs = Counter(_BEYOND_ASCII.findall(head))
+    usual = max(runs, key=lambda run: (runs[run], len(run)), default=b"")
+    sample = _BEYOND_ASCII.sub(
+        lambda run: run[0] if run[0] == usual or not run.start() else b"?" * len(run[0]),
+        head[: head.find(usual) + len(usual) + 64],
+    )
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     name = codecs.lookup(found["encoding"] or UTF_8).name
     if given and name not in ("utf-8-sig", "utf-16"):

@@ -170,6 +170,8 @@ def _for_spark(kind: pa.DataType) -> pa.DataType:
     """The type as which Spark can read a stored one. The layout casts it back."""
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         return pa.int64()
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        raise InputError(f"a column that is needed holds {kind}, which is no date: name another")
     if pa.types.is_unsigned_integer(kind):
         return pa.decimal128(20, 0) if kind == pa.uint64() else pa.int64()
     return pa.int32() if pa.types.is_null(kind) else kind

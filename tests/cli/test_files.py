@@ -64,7 +64,7 @@ def test_a_project_serves_each_verb_from_any_folder_and_flags_win(ssmil, data, h
     assert (study / "our.key").exists() and (study / "model/model.json").exists()
     assert run("cohort", "--output", "all.csv", "--all-users")["users"] == 150
     pd.read_csv("labels.csv")[:20].to_csv("fewer.csv", index=False)
-    summary = run("train", "--labels", "fewer.csv", "--l1", "0.25", "--output", "other")
+    summary = run("train", "--labels", "fewer.csv", "--l1-grid", "0.25", "--output", "other")
     assert summary["settings"]["l1"] == 0.25 and summary["users"]["unlabelled"] == 130
 
 

@@ -179,6 +179,7 @@ def test_labels_as_annotation_tools_export_them(read, tool):
         (json.dumps([studio_task("7", "Yes", "No")]), "has the label .*Yes.*No"),
         (lines({"user_id": "7", "label": ["rash"]}), "has the label .*rash"),
         (lines(*(prodigy_task("7", "accept", label=y) for y in "AB")), "several classes"),
+        ("annotation_id,user_id,label,choice\n1,7,0,Yes\n", "both label and choice"),
         ("user_id,sentiment\n7,positive\n", "no column label"),
     ],
 )
@@ -186,6 +187,19 @@ def test_a_tool_s_labels_that_could_mean_either_are_refused(tmp_path, table, cau
     (tmp_path / "a.txt").write_text(table)
     with pytest.raises(InputError, match=cause):
         read_labels(None, tmp_path / "a.txt")
+
+
+def test_a_task_s_own_id_and_a_cancelled_annotation_label_nothing(read):
+    done, cancelled = (studio_task(None, "Yes") | {"data": {"id": post}} for post in "34")
+    cancelled["annotations"][0]["was_cancelled"] = True
+    found = read(a=json.dumps([done, cancelled]), source="reddit", label_level="post")
+    assert labels_of(found) == {"1": None, "2": None, "3": 1, "4": None, "5": None}
+
+
+def test_prodigy_s_rejections_hold_in_the_posts_and_under_a_named_column(read):
+    task = {"user_id": "7", "message_id": "3", "text": "x", "label": "YES", "answer": "reject"}
+    assert labels_of(read(lines(task))) == {"3": 0}
+    assert labels_of(read(a=lines(task), label_col="label"))["3"] == 0
 
 
 def test_a_date_that_cannot_be_read_is_in_no_window(read):

@@ -20,7 +20,7 @@ ACHE, FINE = "Jab at noon & now my head is splitting 🤕", "No rash.\nFeeling f
 ESCAPED = ACHE.replace("&", "&amp;")
 
 
-def test_twitter_v1_gives_whole_texts_and_counts_retweets_and_notices(tmp_path):
+def test_twitter_v1_gives_whole_texts_and_counts_retweets_and_notices(engine, tmp_path):
     def tweet(n, **fields):
         when = "Tue Nov 05 23:10:00 -0200 2024"
         return {"id": BIG + n, "user": {"id": BIG + n}, "created_at": when, **fields}
@@ -31,7 +31,7 @@ def test_twitter_v1_gives_whole_texts_and_counts_retweets_and_notices(tmp_path):
         tweet(3, text="Jab at…", retweeted_status={"id": BIG + 1}),
         {"delete": {"status": {"id": 4}}},
     )
-    read = load(folder_of(tmp_path, {"a.jsonl": stream}), source="twitter-v1")
+    read = load(folder_of(tmp_path, {"a.jsonl": stream}), engine, source="twitter-v1")
     assert rows(read, "user_id", "message_id", "text", "created_at") == [
         (str(BIG + n), str(BIG + n), text, "2024-11-06 01:10:00")
         for n, text in [(1, ACHE), (2, FINE)]
@@ -54,14 +54,14 @@ def test_twitter_v2_in_each_of_its_shapes(engine, tmp_path):
     assert read.left_out == {"retweets": 3, "records that are not posts": 1, "duplicates": 1}
 
 
-def test_reddit_joins_title_and_body_and_has_no_deleted_user(tmp_path):
+def test_reddit_joins_title_and_body_and_has_no_deleted_user(engine, tmp_path):
     dump = lines(
         {"author": "a", "created_utc": 86400 * 20000, "body": ESCAPED},
         {"author": "[deleted]", "created_utc": "1728000000", "body": "[removed]"},
         {"author": "b", "created_utc": 1728000060.0, "title": "Day two.", "selftext": FINE},
     )
     files = {"dump.ndjson.gz": gzip.compress(dump.encode())}
-    read = load(folder_of(tmp_path, files), source="reddit")
+    read = load(folder_of(tmp_path, files), engine, source="reddit")
     assert rows(read, "user_id", "text", "created_at") == [
         ("a", ACHE, "2024-10-04 00:00:00"),
         ("b", f"Day two. {FINE}", "2024-10-04 00:01:00"),
@@ -69,7 +69,7 @@ def test_reddit_joins_title_and_body_and_has_no_deleted_user(tmp_path):
     assert read.left_out == {"rows with no user": 1}
 
 
-def test_bluesky_in_every_way_that_json_is_laid_out(tmp_path):
+def test_bluesky_in_every_way_that_json_is_laid_out(engine, tmp_path):
     def posts(name):
         record = {"text": FINE, "facets": [{"features": [{"tag": "flu"}]}]}
         post = {"author": {"did": name}, "record": record}
@@ -84,7 +84,7 @@ def test_bluesky_in_every_way_that_json_is_laid_out(tmp_path):
         "feed": lambda p: json.dumps({"feed": p, "cursor": "x"}, indent=4),
     }
     files = {f"{name}.json": write(posts(name)) for name, write in layouts.items()}
-    read = load(folder_of(tmp_path, files), source="bluesky")
+    read = load(folder_of(tmp_path, files), engine, source="bluesky")
     assert read.table.column_names == ["user_id", "text", "message_id"]
     assert rows(read, *read.table.column_names) == [
         (n, FINE, i) for n in sorted(layouts) for i in "12"

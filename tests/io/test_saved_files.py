@@ -95,7 +95,9 @@ def test_labels_saved_on_windows_match_posts_saved_on_a_mac(engine, tmp_path):
 
 
 def test_a_cut_emoji_costs_only_itself_and_a_late_accent_merges_no_users(tmp_path):
-    found = load(folder_of(tmp_path, {"a.csv": SHEET.encode() * 2 + b"bo,ow \xf0\x9f\n"}))
+    found = load(
+        folder_of(tmp_path, {"a.csv": b"user_id,text\nbo,ow \xf0\x9f\n" + SHEET.encode() * 2})
+    )
     assert rows(found, "user_id", "text") == [("bo", "ow \ufffd"), *sorted(POSTS * 2)]
     late = ("user_id,text\n" + f"bo,{'ow ' * 400}\n" * 1000 + "zoé,ow\nzoë,ow\n").encode("cp1252")
     with pytest.raises(InputError, match="encoding=cp1252"):
@@ -125,11 +127,11 @@ def test_what_r_writes(engine, tmp_path):
 
 def test_what_may_be_row_names_or_ids_is_refused(tmp_path):
     with pytest.raises(InputError, match="row names"):
-        load(folder_of(tmp_path, {"a.tsv": "user_id\ttext\tnote\n1\ta\tow\t\n2\tb\tow\t\n"}))
+        load(folder_of(tmp_path, {"a.tsv": "user_id\ttext\tnote\n3\ta\tow\t\n7\tb\tow\t\n"}))
 
 
 def test_ids_as_floats_are_read_if_no_digit_is_lost(engine, tmp_path):
-    exact = {"21000001.0": "21000001", "1.2e+07": "12000000", "2.1000002E7": "21000002"}
+    exact = {"21000001.0": "21000001", "1.2345e+10": "12345000000", "2.1000002E7": "21000002"}
     records = "".join(f'{{"user_id": {number}, "text": "ow"}}\n' for number in exact)
     found = load(folder_of(tmp_path, {"a.jsonl": records}), engine)
     assert rows(found, "user_id") == sorted((user,) for user in exact.values())
@@ -138,9 +140,9 @@ def test_ids_as_floats_are_read_if_no_digit_is_lost(engine, tmp_path):
 @pytest.mark.parametrize(
     "number", ["1.23457E+11", "1.23457e+11", "1.843e+18", "1843000000000000000.0", "1,23E+08"]
 )
-def test_ids_that_may_have_lost_digits_are_refused(tmp_path, number):
+def test_ids_that_may_have_lost_digits_are_refused(engine, tmp_path, number):
     with pytest.raises(InputError, match="rounded"):
-        load(folder_of(tmp_path, {"a.csv": f"user_id;text\n{number};ow\n"}))
+        load(folder_of(tmp_path, {"a.csv": f"user_id;text\n{number};ow\n"}), engine)
 
 
 @pytest.mark.parametrize("users", [3, HEAD_BYTES // 8])
@@ -157,6 +159,16 @@ def test_each_json_layout_of_pandas(engine, tmp_path, users):
     expected = [(str(n), "ow", str(day)) for n, day in enumerate(days)]
     assert rows(found, "user_id", "text", "created_at") == sorted(expected, key=str)
     assert found.left_out == {"duplicates": 10 * users}
+
+
+def test_frames_end_to_end_empty_parts_and_a_lone_record(tmp_path):
+    def frame(user):
+        return pd.DataFrame({"author": [user], "body": "ow", "comments": 2}).to_json()
+
+    files = {"a.json": f"{frame('a')}\n{frame('b')}", "b.json": "[]", "c.gz": gzip.compress(b"")}
+    assert rows(load(folder_of(tmp_path, files), source="reddit"), "user_id") == [("a",), ("b",)]
+    folder_of(tmp_path, {"a.json": lines({"it": {"who": "a", "said": "ow"}})})
+    assert rows(load(tmp_path, user_col="it.who", text_col="it.said"), "text") == [("ow",)]
 
 
 def test_a_layout_with_no_names_is_refused(tmp_path):
@@ -195,12 +207,19 @@ def test_two_stray_quotes_that_balance_are_text_and_a_quoted_line_break_is_not(e
     assert "joined a TSV's rows" in found.notes[0]
 
 
+def test_a_tsv_s_short_rows_stay_apart_unless_it_shows_that_it_quotes(tmp_path):
+    sheet = 'user_id\ttext\tlang\na\t"So:\n1.\tfever\n2.\trash"\ten\n'
+    assert len(load(folder_of(tmp_path, {"a.tsv": sheet})).table) == 3
+    found = load(folder_of(tmp_path, {"a.tsv": f'{sheet}b\t"said ""ow"""\ten\n'}))
+    assert rows(found, "user_id", "text") == [("a", "So:\n1.\tfever\n2.\trash"), ("b", 'said "ow"')]
+
+
 def test_folders_give_their_values_in_any_format(read, tmp_path):
     def day(n):
         return f"year=2024/created_at=2024-10-0{n} 10%3A00"
 
     files = {
-        f"{day(1)}/part-0.csv": "user_id,text\nold,ow\n",
+        f"{day(1)}/batch/part-0.csv": "user_id,text\nold,ow\n",
         f"{day(7)}/part-0.csv": "user_id,text\na,ow\n",
         f"{day(8)}/user_id=007/part-0.json": lines({"text": "ow"}),
         f"{day(1)}/own.csv": "user_id,text,created_at\nc,ow,2024-10-09\n",
@@ -226,6 +245,7 @@ def test_parquet_whose_columns_drift_or_have_odd_types(read, tmp_path):
             "label": [None],
             **odd,
         },
+        {"who": [{"id": "b"}], "text": pa.array(["ow"], pa.string_view())},
         {"who": [{"id": 2}], "text": pa.array(["ow"]).dictionary_encode(), "place": ["Town"]},
         {
             "who": pa.array([{"id": 2**63}], pa.struct({"id": pa.uint64()})),
@@ -240,6 +260,7 @@ def test_parquet_whose_columns_drift_or_have_odd_types(read, tmp_path):
         ("2", "ow", None),
         (str(2**63), "ow", "1.0"),
         ("a", "ow", None),
+        ("b", "ow", None),
     ]
 
 

@@ -37,6 +37,11 @@ def test_a_stream_s_notice_removes_its_tweet(tmp_path):
     assert read.left_out == {NO_POST: 1, "deleted posts": 1}
 
 
+def test_rounded_ids_make_no_post_a_version_of_another(tmp_path):
+    sheet = "id_str,user_id,text\n1.84300E+18,a,one\n1.85300E+18,a,two\n"
+    assert len(load(folder_of(tmp_path, {"a.csv": sheet}), source="twitter-v1").table) == 2
+
+
 def test_twarc_s_csv_has_the_line_breaks_of_its_json(engine, tmp_path):
     files = {
         "a.csv": "id,author_id,text,__twarc.version\n1,a,Jab done.\\nNo rash,2\n",
@@ -50,11 +55,13 @@ def test_twarc_s_csv_has_the_line_breaks_of_its_json(engine, tmp_path):
 def test_minet_s_tweets_lose_retweets_and_what_they_quote(tmp_path, source):
     sheet = (
         "id,timestamp_utc,text,user_id,retweeted_id\n"
-        "1,1728000000,poor you « bo: I fainted — https://twitter.com/bo/status/9 »,a,\n"
+        "1,1728000000,« note: poor you » « bo: I « fainted » — https://x.com/9 »,a,\n"
         "2,1728000000,I fainted,b,9\n"
     )
     read = load(folder_of(tmp_path, {"a.csv": sheet}), source=source)
-    assert rows(read, "user_id", "text", "created_at") == [("a", "poor you", "2024-10-04 00:00:00")]
+    assert rows(read, "user_id", "text", "created_at") == [
+        ("a", "« note: poor you »", "2024-10-04 00:00:00")
+    ]
     assert read.left_out == {"retweets": 1} and read.notes == [f"{QUOTED}: 1"]
 
 
@@ -93,9 +100,9 @@ def test_jetstream_gives_each_post_as_it_now_stands(engine, tmp_path, shape):
             event("unlikes", "create", "stays"),
             event("shows a photo", "create", ""),
         ),
+        "0.jsonl": lines(event("regrets", "delete")),
         "2.jsonl": lines(
             event("edits", "create", "old"),
-            event("regrets", "delete"),
             event("retries", "delete", rev="3kb"),
             event("unlikes", "delete", kind="app.bsky.feed.like"),
             event("chats", "create", "no post", kind="other.app.message"),
@@ -140,6 +147,14 @@ def test_replies_are_read_at_any_depth(engine, tmp_path):
     assert read.left_out == {NO_POST: 1}
 
 
+def test_a_comment_whose_replies_are_its_children_stays(tmp_path):
+    tree = []
+    for user in "cba":
+        tree = [{"author": user, "body": "ow", "children": tree}]
+    read = load(folder_of(tmp_path, {"a.json": json.dumps(tree)}), source="reddit")
+    assert rows(read, "user_id") == [(user,) for user in "abc"]
+
+
 def test_a_bluesky_thread_has_its_parent_and_its_replies(tmp_path):
     def view(user, **more):
         return {"post": {"author": {"did": user}, "record": {"text": "ow"}}, **more}
@@ -149,10 +164,10 @@ def test_a_bluesky_thread_has_its_parent_and_its_replies(tmp_path):
     assert rows(read, "user_id") == [(user,) for user in "abcd"]
 
 
-def test_reddit_keeps_only_people_s_own_words(tmp_path):
+def test_reddit_keeps_only_people_s_own_words(engine, tmp_path):
     nobody = ["[deleted]", "u/[deleted]", "[Deleted]", "<deleted>", "None", "nan", "", None]
     dump = lines(
-        {"author": "a", "body": "&gt; I had a seizure\n\nsorry!\n>me too\n&gt;!ow!&lt;\n>39C"},
+        {"author": "a", "body": "&gt; I had a seizure\n\nsorry!\n>me too\n&gt;!ow!&lt;\n>39C\n>_<"},
         {"author": "b", "title": "> sore", "selftext": "[removed]"},
         {"author": "c", "body": "[ Removed by Reddit ]"},
         {"author": "d", "title": "[deleted by user]", "selftext": "[deleted]"},
@@ -160,8 +175,8 @@ def test_reddit_keeps_only_people_s_own_words(tmp_path):
         {"author": "flu-ModTeam", "body": "Rule 2"},
         *({"author": author, "body": "ow"} for author in nobody),
     )
-    read = load(folder_of(tmp_path, {"a.jsonl": dump}), source="reddit")
-    assert rows(read, "user_id", "text") == [("a", "\nsorry!\n>!ow!<\n>39C"), ("b", "> sore")]
+    read = load(folder_of(tmp_path, {"a.jsonl": dump}), engine, source="reddit")
+    assert rows(read, "user_id", "text") == [("a", "\nsorry!\n>!ow!<\n>39C\n>_<"), ("b", "> sore")]
     assert read.left_out == {"rows with no user": 8, "removed posts": 2, "posts by bots": 2}
     assert read.notes == [f"{QUOTED}: 1"]
 
@@ -172,7 +187,7 @@ def test_mastodon_has_no_html_and_no_boosts(engine, tmp_path):
 
     tag = '<a href="https://example.org/tags/flu" title="a>b">#<span>flu</span></a>'
     statuses = [
-        status(1, f"<p>I didn&#39;t faint</p><p>after the {tag} jab<br />&lt;b&gt; &amp;amp;</p>"),
+        status(1, f"I didn&#39;t faint<p>after the {tag} jab<br />&lt;b&gt; &amp;amp;</p>"),
         status(2, "<blockquote><p>I fainted</p></blockquote><p>oh no</p>", spoiler_text="Jabs"),
         status(3, "", reblog=status(4, "<p>ow</p>")),
     ]

@@ -29,6 +29,7 @@ _QUOTINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "plain": ({"quoting": csv.QUOTE_NONE}, {"quote_char": False}),
 }
 _R_HEADER = re.compile(r'(?:"[^"\n]*"[,;\t ])*"[^"\n]*"\r?\n"')
+_DOUBLED = re.compile(r'[\t\n]"[^"\t]*+""\w[^"\t]*+""')
 csv.field_size_limit(2**31 - 1)
 
 
@@ -37,6 +38,7 @@ class DelimitedLayout:
     header: Header
     separator: str
     quoting: str
+    doubted: bool  # as QuoteMender takes it
     returns_only: bool  # lines end as on an old Mac
     splits_at_lines = False  # a quoted field may hold line breaks
 
@@ -62,12 +64,15 @@ class DelimitedLayout:
         if _has_row_names(head, whole, separator, header):
             header = header.after_row_names()
         quoting = _quoting(head, whole, separator, header.width)
-        return cls(header, separator, quoting, bool(re.match(r"[^\n\r]*\r(?![\r\n])", head)))
+        doubted = separator == "\t" and not (_R_HEADER.match(head) or _DOUBLED.search(head))
+        return cls(
+            header, separator, quoting, doubted, bool(re.match(r"[^\n\r]*\r(?![\r\n])", head))
+        )
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
         if self.returns_only:
             stream = streams.joined(chunk.replace(b"\r", b"\n") for chunk in streams.chunks(stream))
-        mender = QuoteMender(self.separator, self.quoting, self.header)
+        mender = QuoteMender(self.separator, self.quoting, self.header, self.doubted)
         for rows in mender.whole_rows(stream):
             yield partial(self._parse, rows)
 
@@ -144,7 +149,7 @@ def _has_row_names(head: str, whole: bool, separator: str, header: Header) -> bo
         rf'\n.*{re.escape(separator)}""\r?$', head, re.MULTILINE
     ):
         return True
-    if separator == "\t" and names == [str(number + 1) for number in range(len(names))]:
+    if separator == "\t" and all(map(str.isdigit, names)):
         raise InputError(
             f"{header.file} has one more field in each row than in its header, so the first may "
             "be R's row names: save it with row.names = FALSE, or with no tab at the lines' ends"

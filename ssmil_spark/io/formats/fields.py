@@ -24,6 +24,7 @@ class Fields:
     required: Mapping[str, Sequence[str]]  # what to tell the user -> paths, of which one must exist
     number_arrays: Sequence[str] = ()
     sparse: Sequence[str] = ()  # paths that the first records may all lack
+    certain: Sequence[str] = ()  # paths that count as present in JSON, as a stream's text does
     wrappers: Sequence[str] = ()  # as conf/sources.toml explains
     nested: Sequence[str] = ()
     hints: Mapping[str, str] = field(default_factory=dict)  # a path -> what its presence means

@@ -34,14 +34,14 @@ _RECORDS_AT_ONCE = 100
 
 def looks_like_json(file: str, head: str) -> bool:
     named = re.search(r"\.(nd)?jsonl?(\.\w+)?$", file, re.IGNORECASE)
-    return bool(named or re.match(r'[\s\[]*\{\s*"', head))
+    return bool(named or not head.strip() or re.match(r'[\s\[]*\{\s*"', head))
 
 
 @dataclass(frozen=True)
 class JsonLayout:
     file: str
     record_end: str | None  # a line break, a closing brace at the records' depth, or _WHOLE_FILE
-    frame: str | None  # the layout, if the file is one object that holds a whole table
+    frames: bool  # whether each object holds a whole table
     keys: dict[str, tuple[str, ...]]  # path -> the keys that lead to its value
     fields: Fields
     unseen: frozenset[str]
@@ -66,29 +66,36 @@ class JsonLayout:
             )
         with _depth_explained(file):
             first, text = _first_record(head)
-            frame = shapes.frame_layout(first, fields) if whole and text == head.strip() else None
-            if frame:
-                rows = shapes.frame_rows(first, frame)[:_RECORDS_AT_ONCE]
+            rows = shapes.frame_rows(first, fields, alone=whole and text == head.strip())
+            if frames := rows is not None:
+                rows = (rows or [])[:_RECORDS_AT_ONCE]
                 first, head, whole = rows[0] if rows else {}, json.dumps(rows), False
             found = list(dict.fromkeys(shapes.paths_in(first)))
         spellings = sorted({json.loads(f'"{key}"', strict=False) for key in {*_KEY.findall(head)}})
+        if (whole or frames) and not head.strip(
+            "[] \t\r\n"
+        ):  # one of an export's parts may well be empty
+            return cls(file, _WHOLE_FILE, False, {}, fields, frozenset())
         if not spellings:
             raise InputError(f"{file} holds no JSON records: check the export")
         keys = {path: _keys_of(path, spellings, file) for path in fields.paths}
         unseen = {path for path in keys if not set(keys[path]) <= set(spellings)}
+        unseen -= set(fields.certain)
         # A key that the head lacks may come later in the file.
         present = keys.keys() - (unseen if whole else unseen - set(fields.sparse))
         fields.check(file, present, found or spellings)
         absent = unseen if whole else unseen & set(fields.number_arrays)
         keys = {path: keys[path] for path in keys if path not in absent}
-        end = _WHOLE_FILE if frame else _record_end(head, text)
-        return cls(file, end, frame, keys, fields, frozenset(unseen))
+        end = _WHOLE_FILE if frames else _record_end(head, text)
+        return cls(file, end, frames, keys, fields, frozenset(unseen))
 
     @property
     def splits_at_lines(self) -> bool:
         return self.record_end == "\n"
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
+        if not self.keys:
+            return
         end, pending, enough = (self.record_end or "").encode(), bytearray(), limits.PIECE_BYTES
         while data := stream.read(limits.PIECE_BYTES):
             records, found, rest = data.rpartition(end) if end else (b"", b"", data)
@@ -96,7 +103,7 @@ class JsonLayout:
                 yield partial(self._parse, b"".join([pending, records, found]))
                 pending.clear()
             pending += rest
-            if len(pending) > enough and not self.frame:  # many records on one line, or a long one
+            if len(pending) > enough:  # many records on one line, or a long one
                 if records := _leading_records(pending):
                     yield partial(self._parse, records)
                     pending[: len(records)] = b"["
@@ -111,7 +118,7 @@ class JsonLayout:
         with _depth_explained(self.file):
             # A few at a time, or Python's collector would walk them again and again.
             while some := list(islice(records, _RECORDS_AT_ONCE)):
-                self._add(shapes.unwrapped(some, self.fields.wrappers, self.fields.nested), values)
+                self._add(shapes.unwrapped(some, self.fields), values)
         arrays = {path: _text_array(column) for path, column in values.items()}
         return Records(self.file, "json", arrays, unreadable, unseen=self.unseen)
 
@@ -125,7 +132,11 @@ class JsonLayout:
             if at < len(stretch):
                 several = bool(records) or end is _WHOLE_FILE or stretch.lstrip().startswith("[")
                 records += _salvaged(_SLIPS.sub(r"\1", stretch[at:]), several, unreadable)
-            yield from shapes.frame_rows(records[0], self.frame) if self.frame else records
+            if self.frames:
+                tables = (shapes.frame_rows(own, self.fields, alone=True) for own in records)
+                pairs = zip(records, tables, strict=True)
+                records = [row for own, rows in pairs for row in ([own] if rows is None else rows)]
+            yield from records
 
     def _add(self, records: list[Any], values: dict[str, list[Any]]) -> None:
         names = set().union(*(record for record in records if type(record) is dict))

@@ -1,54 +1,51 @@
 """From the objects of a JSON file to its records, and from those to columns."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 from ssmil_spark.io.formats.fields import Fields, bare
 
 
-def frame_layout(value: dict[str, Any], fields: Fields) -> str | None:
-    """If this one object is a whole table, its layout, by the name that pandas has for it."""
-    if type(value.get("data")) is list:
-        if type(value.get("columns")) is list:
-            return "split"
-        if type(value.get("schema")) is dict:
-            return "table"
-    parts = list(value.values())
-    if not parts or not value.keys().isdisjoint([*fields.wrappers, *fields.nested]):
+def frame_rows(value: dict[str, Any], fields: Fields, alone: bool) -> list[Any] | None:
+    """If this object is a whole table, as pandas writes one, its rows. Some layouts look so like a
+    record that they count only if the object is `alone` in its file."""
+    parts, rows = list(value.values()), value.get("data")
+    if type(rows) is list and type(value.get("schema")) is dict:
+        return rows
+    if type(rows) is list and type(value.get("columns")) is list:
+        names = list(map(str, value["columns"]))
+        return [dict(zip(names, row, strict=False)) if type(row) is list else row for row in rows]
+    if not parts or any(_leads_to_value(value, path) for path in fields.paths if "." in path):
         return None
-    if all(type(part) is list and len(part) == len(parts[0]) for part in parts):
-        return "list"
-    if not all(type(part) is dict for part in parts):
+    known = set(map(bare, value))
+    by_column = any(bare(p) in known or bare(p.split(".")[0]) in known for p in fields.paths)
+    if by_column and all(type(part) is dict and part.keys() == parts[0].keys() for part in parts):
+        return [{name: column[row] for name, column in value.items()} for row in parts[0]]
+    if not alone:
         return None
-    names = set(map(bare, value))
-    if not any(bare(path) in names or bare(path.split(".")[0]) in names for path in fields.paths):
-        return "index"
-    return "columns" if all(part.keys() == parts[0].keys() for part in parts) else None
+    if by_column and all(type(part) is list and len(part) == len(parts[0]) for part in parts):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    wraps = not value.keys().isdisjoint([*fields.wrappers, *fields.nested])
+    return parts if not (by_column or wraps) and all(type(p) is dict for p in parts) else None
 
 
-def frame_rows(frame: dict[str, Any], layout: str) -> list[Any]:
-    if layout == "table":
-        return list(frame["data"])
-    if layout == "index":
-        return list(frame.values())
-    if layout == "columns":
-        first = next(iter(frame.values()))
-        return [{name: column[row] for name, column in frame.items()} for row in first]
-    names = list(map(str, frame["columns"] if layout == "split" else frame))
-    rows = frame["data"] if layout == "split" else map(list, zip(*frame.values(), strict=True))
-    return [dict(zip(names, row, strict=False)) if type(row) is list else row for row in rows]
-
-
-def unwrapped(records: list[Any], wrappers: Sequence[str], nested: Sequence[str]) -> list[Any]:
+def unwrapped(records: list[Any], fields: Fields) -> list[Any]:
     """The records inside these, and those of their replies at any depth."""
-    found = []
+    found, users = [], {path.split(".")[0] for path in next(iter(fields.required.values()))}
     while records:
-        replies = _taken(records, nested)
-        for name in wrappers:
-            if any(wrapped := [r.get(name) if type(r) is dict else None for r in records]):
-                pairs = zip(records, wrapped, strict=True)
-                records = [inner for outer, own in pairs for inner in _records_in(own) or [outer]]
-                replies += _taken(records, nested)
+        replies = _taken(records, fields.nested)
+        for name in fields.wrappers:
+            if any(type(record) is dict and name in record for record in records):
+                # What a post holds under a wrapper's name are its replies.
+                posts = [r for r in records if type(r) is dict and not users.isdisjoint(r)]
+                replies += _taken(posts, [name]) if name not in users else []
+                records = [
+                    inner
+                    for outer in records
+                    for inner in (type(outer) is dict and _records_in(outer.get(name))) or [outer]
+                ]
+                replies += _taken(records, fields.nested)
         found += records
         records = replies
     return found
@@ -70,6 +67,10 @@ def paths_in(value: Any, above: str = "") -> Iterator[str]:
         return
     for key in sorted(value, key=lambda key: isinstance(value[key], dict | list)):
         yield from paths_in(value[key], f"{above}{key}.")
+
+
+def _leads_to_value(value: Any, path: str) -> bool:
+    return reduce(values_at, path.split("."), [value])[0] is not None
 
 
 def _taken(records: list[Any], keys: Sequence[str]) -> list[Any]:

@@ -138,6 +138,8 @@ def _keys_of(kind: pa.DataType, path: str, file: str) -> list[str] | None:
 def _type_at(kind: pa.DataType, keys: Sequence[str]) -> pa.DataType:
     for key in keys:
         kind = kind.field(key).type
+    if pa.types.is_string_view(kind):
+        return pa.string()
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 

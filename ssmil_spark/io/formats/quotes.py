@@ -22,15 +22,16 @@ class Rows(NamedTuple):
 
 
 class QuoteMender:
-    def __init__(self, separator: str, quoting: str, header: Header) -> None:
+    def __init__(self, separator: str, quoting: str, header: Header, doubted: bool) -> None:
+        """Quotes are `doubted` in a TSV that shows no sign of using them, as most do not."""
         self._quoting, self._ends = quoting, f"{separator}\r\n".encode()
-        self._header, self._tabbed = header, separator == "\t"
+        self._header, self._doubted = header, doubted
         end, inner = re.escape(self._ends), rb'(?:[^"]++|"")*+'
         if quoting == "backslash":
             inner = rb'(?:[^"\\]++|\\.)*+'
         quoted = rb'"%b"(?=[ \t]*?(?:[%b]|\Z))' % (inner, end)
         # Runs as far as the text is in order, which is nearly always to its end.
-        usual = quoted.replace(b'[^"]', b'[^"\t]') if self._tabbed else quoted
+        usual = quoted.replace(b'[^"]', b'[^"\t]') if doubted else quoted
         sound = b'[^"]++' if quoting == "backslash" else rb'[^"]++|(?<![^%b])%b' % (end, usual)
         self._sound = re.compile(rb'(?:%b|(?<=[^ %b])")*+' % (sound, end))
         self._quoted, self._inner = re.compile(quoted, re.DOTALL), re.compile(inner, re.DOTALL)
@@ -62,7 +63,7 @@ class QuoteMender:
             if is_open and (more := self._lines(stream, size)):
                 data += more
                 continue
-            if self._tabbed and self._spans_whole_rows(data, at, closing):
+            if self._doubted and self._spans_whole_rows(data, at, closing):
                 end, stray = _end(self._rest_of_field, data, at), stray + 1
                 text = data[at:end].replace(b'"', b'""')
             elif self._quoted.match(data, at):
@@ -89,13 +90,14 @@ class QuoteMender:
         return crosses_line and (opens_field or bool(self._row.search(data, opening, closing)))
 
     def _spans_whole_rows(self, data: bytes, opening: int, closing: int) -> bool:
-        """Whether a TSV's lines are rows as they stand. Most TSVs quote nothing, so they win."""
+        """Whether a TSV's lines are rows as they stand."""
         if data.find(b"\t", opening, closing) < 0:
             return False
         start = data.rfind(b"\n", 0, opening) + 1
         lines = data[start : _end(self._rest_of_line, data, closing)].splitlines()
-        rows = sum(line.count(b"\t") == self._header.width - 1 for line in lines)
-        return rows >= min(len(lines), 2)
+        if len(lines) == 1:
+            return lines[0].count(b"\t") == self._header.width - 1
+        return sum(b"\t" in line for line in lines) > 1
 
     def _lines(self, stream: BinaryIO, size: int) -> bytes:
         data, rest = stream.read(size), stream.readline(streams.MAX_ROW_BYTES + 1)
