@@ -89,6 +89,14 @@ def test_a_record_nested_too_deeply(tmp_path, before):
         load(folder_of(tmp_path, {"a.jsonl": lines(*[POST] * before) + deep}))
 
 
+def test_features_too_large_for_a_float_are_missing(tmp_path):
+    records = lines({"user_id": "a", "features": [10**400]}, {"user_id": "b", "features": [1]})
+    assert rows(load(folder_of(tmp_path, {"a.jsonl": records})), "features") == [
+        ("[1.0]",),
+        (None,),
+    ]
+
+
 def test_a_letter_keeps_only_thirty_marks():
     tokens = tokenize(pa.array(["x" + "\u0301\u0316" * 40_000 + " rash"]))
     assert tokens.words.take(tokens.ids).to_pylist() == [
