@@ -1,6 +1,5 @@
 """From records in an export's own terms to clean rows under this package's column names."""
 
-import json
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,6 +11,7 @@ from ssmil_spark.core.arrays import Mask
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.cells import as_text, from_sheet_text, id_text, is_total, null_where
 from ssmil_spark.io.dates import first_dates
+from ssmil_spark.io.features import as_features, parsed_features
 from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.label_tools import PRODIGY_PATHS, prodigy_labels
 from ssmil_spark.io.sources import Source, known_sources, matches, matching
@@ -20,7 +20,7 @@ from ssmil_spark.io.zones import Zone
 from ssmil_spark.users.blocks import DAYS, KEY, MAX_MESSAGE_BYTES, TYPES, as_mask, column, user_keys
 from ssmil_spark.users.duplicates import DELETION
 from ssmil_spark.users.grouping import stacked
-from ssmil_spark.users.vectors import VECTOR, is_number_array, is_vector
+from ssmil_spark.users.vectors import is_vector
 
 # Each column that a user may name, by the option that names it.
 COLUMN_OPTIONS = {
@@ -203,7 +203,7 @@ class PostColumns:
             if records.format == "parquet" and pa.types.is_nested(values.type):
                 content["features"] = as_features(values, self.paths("features")[0])
             elif not content or "features" in self.chosen or records.format == "json":
-                content["features"] = _parsed_features(values)  # "[0.5, 1]"
+                content["features"] = parsed_features(values)  # "[0.5, 1]"
         return content
 
     def _text(self, records: Records, name: str) -> pa.Array:
@@ -238,26 +238,3 @@ def _check_lengths(columns: dict[str, pa.Array], file: str) -> None:
             f"{file} has a message above the limit of {MAX_MESSAGE_BYTES >> 20} MB, from user "
             f"{columns['user_id'].filter(too_long)[0].as_py()[:60]}: remove or shorten it"
         )
-
-
-def features_type(kind: pa.DataType, name: str) -> pa.DataType:
-    if not (is_vector(kind) or is_number_array(kind)):
-        raise InputError(
-            f"the column {name!r} must hold ML vectors or arrays of numbers, not {kind}"
-        )
-    return VECTOR if is_vector(kind) else TYPES["features"]
-
-
-def as_features(values: pa.Array, name: str) -> pa.Array:
-    return values.cast(features_type(values.type, name), safe=False)
-
-
-def _parsed_features(texts: pa.Array) -> pa.Array:
-    def numbers(text: str | None) -> list[float] | None:
-        try:
-            parsed = json.loads(text or "")
-            return [float(number) for number in parsed] if isinstance(parsed, list) else None
-        except (ValueError, TypeError, OverflowError):
-            return None
-
-    return pa.array(map(numbers, as_text(texts).to_pylist()), TYPES["features"])

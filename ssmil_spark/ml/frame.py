@@ -11,7 +11,7 @@ import pyarrow as pa
 from ssmil_spark.engine.interface import Loadable
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.cells import as_text, signed_labels
-from ssmil_spark.io.posts import features_type
+from ssmil_spark.io.features import features_type
 from ssmil_spark.users.blocks import TYPES, with_column
 from ssmil_spark.users.vectors import is_number_array
 

@@ -7,7 +7,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -18,17 +18,12 @@ import pyarrow as pa
 from ssmil_spark.errors import InputError
 from ssmil_spark.io import streams
 from ssmil_spark.io.formats import fields as limits
+from ssmil_spark.io.formats import json_scanning as scanning
 from ssmil_spark.io.formats import json_shapes as shapes
 from ssmil_spark.io.formats.fields import Fields, Piece, Records, match_name
 
 _KEY = re.compile(r'"((?:[^"\\\n]|\\u[0-9a-fA-F]{4}){1,200})"\s*:')
-_BETWEEN_RECORDS = re.compile(r"(?:[\s\[\],\ufeff]++|null|(?://|```).*)*+")
-# Hand-made JSON: a backslash before any character, and a comma after the last value.
-_SLIPS = re.compile(r'(\\["\\/bfnrtu])|\\|,(?=\s*\}[\s\],]*$)')
-_NEXT_RECORD = re.compile(r"\}[\s,]*(?=\{)")
-_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
-_WHOLE_FILE = None
 _RECORDS_AT_ONCE = 100
 
 
@@ -40,22 +35,13 @@ def looks_like_json(file: str, head: str) -> bool:
 @dataclass(frozen=True)
 class JsonLayout:
     file: str
-    record_end: str | None  # a line break, a closing brace at the records' depth, or _WHOLE_FILE
+    record_end: str | None  # a line break, a closing brace at the records' depth, or none
     frames: bool  # whether each object holds a whole table
     keys: dict[str, tuple[str, ...]]  # path -> the keys that lead to its value
     fields: Fields
     unseen: frozenset[str]
 
-    @staticmethod
-    def needs_more(head: str) -> bool:
-        """Whether the first record goes on past the head."""
-        try:
-            _DECODER.raw_decode(head, max(head.find("{"), 0))
-        except json.JSONDecodeError as error:
-            return error.msg.startswith("Unterminated") or error.pos > len(head) - 8
-        except (ValueError, RecursionError):
-            pass
-        return False
+    needs_more = staticmethod(scanning.first_record_goes_on)
 
     @classmethod
     def of(cls, file: str, head: str, whole: bool, fields: Fields) -> "JsonLayout":
@@ -65,7 +51,7 @@ class JsonLayout:
                 "save it with orient='records'"
             )
         with _depth_explained(file):
-            first, text = _first_record(head)
+            first, text = scanning.first_record(head)
             rows = shapes.frame_rows(first, fields, alone=whole and text == head.strip())
             if frames := rows is not None:
                 rows = (rows or [])[:_RECORDS_AT_ONCE]
@@ -75,7 +61,7 @@ class JsonLayout:
         if (whole or frames) and not head.strip(
             "[] \t\r\n"
         ):  # one of an export's parts may well be empty
-            return cls(file, _WHOLE_FILE, False, {}, fields, frozenset())
+            return cls(file, scanning.WHOLE_FILE, False, {}, fields, frozenset())
         if not spellings:
             raise InputError(f"{file} holds no JSON records: check the export")
         keys = {path: _keys_of(path, spellings, file) for path in fields.paths}
@@ -86,7 +72,7 @@ class JsonLayout:
         fields.check(file, present, found or spellings)
         absent = unseen if whole else unseen & set(fields.number_arrays)
         keys = {path: keys[path] for path in keys if path not in absent}
-        end = _WHOLE_FILE if frames else _record_end(head, text)
+        end = scanning.WHOLE_FILE if frames else scanning.record_end(head, text)
         return cls(file, end, frames, keys, fields, frozenset(unseen))
 
     @property
@@ -104,7 +90,7 @@ class JsonLayout:
                 pending.clear()
             pending += rest
             if len(pending) > enough:  # many records on one line, or a long one
-                if records := _leading_records(pending):
+                if records := scanning.leading_records(pending):
                     yield partial(self._parse, records)
                     pending[: len(records)] = b"["
                 enough = min(max(4 * len(pending), limits.PIECE_BYTES), streams.MAX_RECORD_BYTES)
@@ -124,14 +110,16 @@ class JsonLayout:
 
     def _records(self, text: str, unreadable: list[str]) -> Iterator[Any]:
         end = self.record_end
-        stretches = [text] if end is _WHOLE_FILE else text.split(end)
-        if end not in (_WHOLE_FILE, "\n"):
+        stretches = [text] if end is scanning.WHOLE_FILE else text.split(end)
+        if end not in (scanning.WHOLE_FILE, "\n"):
             stretches = [*(stretch + "}" for stretch in stretches[:-1]), stretches[-1]]
         for stretch in stretches:
-            records, at = _records_in(stretch, 0)
+            records, at = scanning.records_in(stretch, 0)
             if at < len(stretch):
-                several = bool(records) or end is _WHOLE_FILE or stretch.lstrip().startswith("[")
-                records += _salvaged(_SLIPS.sub(r"\1", stretch[at:]), several, unreadable)
+                several = (
+                    bool(records) or end is scanning.WHOLE_FILE or stretch.lstrip().startswith("[")
+                )
+                records += scanning.salvaged(stretch[at:], several, unreadable)
             if self.frames:
                 tables = (shapes.frame_rows(own, self.fields, alone=True) for own in records)
                 pairs = zip(records, tables, strict=True)
@@ -162,49 +150,6 @@ def _depth_explained(file: str) -> Iterator[None]:
         ) from None
 
 
-def _leading_records(data: bytearray) -> bytes:
-    """As far as whole, sound records go."""
-    text = data.decode(errors="surrogateescape")
-    with suppress(RecursionError):  # parsing the piece will say so
-        records, at = _records_in(text, 0, keep=False)
-        if records:
-            return text[:at].encode(errors="surrogateescape")
-    return b""
-
-
-def _records_in(text: str, at: int, keep: bool = True) -> tuple[list[Any], int]:
-    """The records from there on, and the place of the first thing that is none."""
-    records: list[Any] = []
-    while at < len(text):
-        if text[at] != "{" and (at := _BETWEEN_RECORDS.match(text, at).end()) == len(text):  # type: ignore[union-attr]
-            break
-        try:
-            record, end = _DECODER.raw_decode(text, at)
-        except ValueError:
-            record = None
-        if type(record) is not dict:
-            break
-        records.append(record if keep else None)
-        at = end
-    return records, at
-
-
-def _salvaged(text: str, several: bool, unreadable: list[str]) -> list[Any]:
-    """The sound records in a text that begins with a doubtful one, and may hold `several`."""
-    records, at = _records_in(text, 0)
-    while at < len(text):
-        unreadable.append(text[at : at + 40])
-        for boundary in _NEXT_RECORD.finditer(text, at) if several else ():
-            more, at = _records_in(text, boundary.end())
-            # Objects inside the damaged record would end at the rest of that record.
-            if text[at : at + 1] in ("", "{"):
-                records += more
-                break
-        else:
-            break
-    return records
-
-
 def _text(value: Any) -> str:
     if type(value) is list and len(value) == 1 and type(value[0]) is str and value[0].isalnum():
         return f'["{value[0]}"]'  # every tweet lists its own id, and the encoder is slow to start
@@ -222,24 +167,3 @@ def _keys_of(path: str, spellings: Sequence[str], file: str) -> tuple[str, ...]:
     if path in spellings:
         return (path,)
     return tuple(match_name(key, spellings, file) or key for key in path.split("."))
-
-
-def _first_record(head: str) -> tuple[dict[str, Any], str]:
-    """The first record and its text, or nothing if it is damaged or longer than the head."""
-    start = head.find("{")
-    try:
-        record, end = _DECODER.raw_decode(head, max(start, 0))
-    except ValueError:
-        return {}, ""
-    return (record, head[start:end]) if isinstance(record, dict) else ({}, "")
-
-
-def _record_end(head: str, text: str) -> str | None:
-    """`text` is the first record's."""
-    if not text:
-        return _WHOLE_FILE if re.match(r"[\s\[]*\{[ \t]*[\r\n]", head) else "\n"
-    if "\n" not in text:
-        return "\n"
-    closing = re.search(r"\n[ \t]*\}$", text)
-    indented = not re.search(re.escape(closing[0][:-1]) + '"', text) if closing else False
-    return closing[0] if closing and indented else _WHOLE_FILE
