@@ -16,8 +16,8 @@ _TERMINAL_INTERVAL = 0.1
 _LOG_INTERVAL = 5.0
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 _OPTION = re.compile(
-    r"`((?:user|text|features|label|id|time)_col|date_order|time_zone|encoding|label_level|key_file|source|labels"
-    r"|since|until|model|overwrite|engine|verbose)(?:=([^`]*))?`"
+    r"`((?:user|text|features|label|id|time)_col|date_order|time_zone|encoding|label_level"
+    r"|key_file|source|labels|since|until|model|overwrite|engine|verbose)(?:=([^`]*))?`"
 )
 _WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed} so far, {remaining} left"
 _WITHOUT_TOTAL = "{desc} ({elapsed})"

@@ -29,6 +29,13 @@ def even_sample(length: int, most: int) -> Ints:
     return np.unique(np.linspace(0, length - 1, min(length, most)).round().astype(int))
 
 
+def repeated_values(values: Hashes) -> Hashes:
+    """In ascending order, each once for every time that it comes again."""
+    ordered = np.sort(values)
+    repeats: Hashes = ordered[1:][ordered[1:] == ordered[:-1]]
+    return repeats
+
+
 def run_starts(values: NDArray[Any]) -> Ints:
     """Where each run of equal neighbours begins."""
     return np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))

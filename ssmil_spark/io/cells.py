@@ -26,7 +26,7 @@ _LABELS = {
 }
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d{1,3})?")
 _LISTED = re.compile(r"""(["']?)([^"'\[\]{},:\s][^"'\[\]{},]*+)\1(?!:)""")
-_EXACT_NUMBERS = 10**15
+EXACT_NUMBERS = 10**15  # a spreadsheet keeps 15 digits, and so does R
 _LONGEST_NAME = 1000  # composing takes quadratic time
 _TOTALS = pa.array(["total", "totals", "total:", "grand total", "sum"])
 _SCIENTIFIC = r"^\d([.,]\d+[eE]\+?\d\d?|[eE]\+\d\d)$"
@@ -170,7 +170,7 @@ def _whole_number(text: str) -> str:
     digits = f"{number:f}"
     written = number.as_tuple().exponent == 0
     exact = written or (_EXACT_FLOAT.fullmatch(text) and ("E" in text or len(text) < len(digits)))
-    return digits if exact and digits.isdigit() and number < _EXACT_NUMBERS else text
+    return digits if exact and digits.isdigit() and number < EXACT_NUMBERS else text
 
 
 def _float_id(value: float, exact_below: float) -> str | None:

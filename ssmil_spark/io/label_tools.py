@@ -53,13 +53,10 @@ def written_labels(records: Records, chosen: Sequence[str]) -> pa.Array:
 
 def prodigy_labels(records: Records) -> pa.Array | None:
     """Prodigy shows either options to choose from, or one class to accept or reject."""
-    if _ANSWER not in records.columns:
-        return None
-    answers = as_text(records.columns[_ANSWER])
+    answers = as_text(records.or_nulls(_ANSWER))
     if not 0 < pc.is_in(answers, _ANSWERS).true_count == len(answers) - answers.null_count:
         return None
-    nothing = pa.nulls(len(records), pa.string())
-    choices, shown = (as_text([*records.find([name]), nothing][0]) for name in ("accept", "label"))
+    choices, shown = (as_text(records.or_nulls(name)) for name in ("accept", "label"))
     meanings = signed_labels(shown)
     if len(names := shown.filter(pc.equal(meanings, NOT_A_LABEL)).unique()) > 1:
         raise InputError(

@@ -120,10 +120,7 @@ def _labelled_rows(
 
 
 def _cleaned(
-    records: Records,
-    keys: dict[str, list[str]],
-    columns: LabelColumns,
-    tally: Tally,
+    records: Records, keys: dict[str, list[str]], columns: LabelColumns, tally: Tally
 ) -> pa.Table:
     file, nothing = records.file, pa.nulls(len(records), pa.string())
     if broken := [*records.unreadable, *(row for row, _ in records.swallowed)]:
@@ -131,7 +128,7 @@ def _cleaned(
             f"{file} has an unreadable line at {broken[0]}: mend it (in a CSV, "
             "put quotes around any text that holds the separator)"
         )
-    texts = {name: as_text([*records.find([name]), nothing][0]) for name in columns.extra}
+    texts = {name: as_text(records.or_nulls(name)) for name in columns.extra}
     if records.is_sheet:
         texts = {name: from_sheet_text(values) for name, values in texts.items()}
     found = {name: label_tools.first_column(records, paths) for name, paths in keys.items()}

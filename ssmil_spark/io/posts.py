@@ -107,7 +107,7 @@ class PostColumns:
         columns = {"user_id": users, **content, **versions}
         tables = [self._posts(records, columns, kept, tally)] if kept.any() else []
         if versions:  # a deletion goes where its post does, to remove it there
-            deletions = as_mask(versions[DELETION]) & as_mask(users.is_valid()) & ~others & ~kept
+            deletions = as_mask(versions[DELETION]) & as_mask(users.is_valid()) & ~others
             if deletions.any():
                 tables.append(pa.table({"user_id": users, **versions}).filter(deletions))
         if not tables:

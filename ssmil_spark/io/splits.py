@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import BinaryIO, Protocol
 
 import pyarrow.parquet as pq
@@ -50,10 +50,10 @@ class TextFormat:
         with _opened(file) as stored:
             codec = streams.codec_of(stored.read(16))
             stored.seek(0)
-            start = streams.unpacked(stored, codec).read(_ENCODING_BYTES)
-            encoding = streams.encoding_of(start, fields.encoding)
-            stored.seek(0)
-            stream = streams.as_utf_8(streams.unpacked(stored, codec), encoding)
+            plain = streams.unpacked(stored, codec)
+            encoding = streams.encoding_of(start := plain.read(_ENCODING_BYTES), fields.encoding)
+            stream = streams.joined(chain([start], streams.chunks(plain)))
+            stream = streams.as_utf_8(stream, encoding)
             data = stream.read(size := HEAD_BYTES)
             head = data.decode("utf-8-sig", errors="replace")
             kind = JsonLayout if looks_like_json(name, head) else DelimitedLayout

@@ -65,7 +65,7 @@ def unpacked(stored: BinaryIO, codec: str | None) -> BinaryIO:
         return joined(_zstd_chunks(stored))
     if codec == "xz":
         return cast(BinaryIO, lzma.LZMAFile(stored))
-    # Arrow closes a stream that it was given, and the caller may want its own again.
+    # Arrow closes a stream that it was given, and the caller still asks its own for the position.
     return io.BufferedReader(pa.input_stream(joined(chunks(stored)), compression=codec))
 
 
@@ -83,11 +83,11 @@ def encoding_of(head: bytes, given: str | None = None) -> str:
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     name = codecs.lookup(found["encoding"] or UTF_8).name
     if given and name not in ("utf-8-sig", "utf-16"):
-        name = encoding_named(given)
+        name = _encoding_named(given)
     return UTF_8 if name in ("ascii", "utf-8-sig") else name
 
 
-def encoding_named(name: str) -> str:
+def _encoding_named(name: str) -> str:
     try:
         b"\n".decode(name, "replace")
     except (LookupError, ValueError):
@@ -109,10 +109,6 @@ def check_record_size(size: int, limit: int, file: str) -> None:
         )
 
 
-def damaged(file: object) -> InputError:
-    return InputError(f"cannot read {file}: it is damaged or cut short, so export it again")
-
-
 @contextmanager
 def damage_explained(file: object) -> Iterator[None]:
     try:
@@ -120,7 +116,9 @@ def damage_explained(file: object) -> Iterator[None]:
     except (pa.ArrowInvalid, OSError, EOFError, UnicodeError, lzma.LZMAError) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the content's
             raise
-        raise damaged(file) from error
+        raise InputError(
+            f"cannot read {file}: it is damaged or cut short, so export it again"
+        ) from error
 
 
 def _zstd_chunks(stored: BinaryIO) -> Iterator[bytes]:

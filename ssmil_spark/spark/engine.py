@@ -54,9 +54,8 @@ class SparkEngine:
     ) -> tuple[SparkBlocks, list[Summary]]:
         size = sum(file.size for file in files)
         slots = self.slots
-        busy_slots = min(
-            slots, size // _LEAST_BYTES_PER_SLOT
-        )  # dynamic allocation offers thousands
+        # Dynamic allocation offers thousands of slots, whatever the input's size.
+        busy_slots = min(slots, size // _LEAST_BYTES_PER_SLOT)
         buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_SLOT * busy_slots, size // _BYTES_PER_BUCKET)
         buckets = min(buckets, _MOST_BUCKETS)
 

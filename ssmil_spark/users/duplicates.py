@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssmil_spark.core.arrays import Hashes, Mask, Runs, mix, run_starts
+from ssmil_spark.core.arrays import Hashes, Mask, Runs, mix, repeated_values, run_starts
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.users.blocks import DAYS, as_mask, completed, keys_of, label_values
 
@@ -61,5 +61,4 @@ def outdated_in(block: pa.Table) -> tuple[Mask, Mask]:
 
 
 def _shared(marks: Hashes) -> Mask:
-    ordered = np.sort(marks)
-    return np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]])
+    return np.isin(marks, repeated_values(marks))

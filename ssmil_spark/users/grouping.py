@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.arrays import Hashes, Ints, even_bounds, run_starts
+from ssmil_spark.core.arrays import Hashes, Ints, even_bounds, repeated_values, run_starts
 from ssmil_spark.users.blocks import keys_of
 from ssmil_spark.users.spill import Store
 from ssmil_spark.users.vectors import is_vector
@@ -102,6 +102,4 @@ def _merge(runs: Sequence[pa.Table], starts: Ints, ends: Ints) -> pa.Table:
 def _scattered_users(chunks: Iterable[pa.Table]) -> Hashes:
     """In ascending order, the keys that have more than one run of rows."""
     heads = [keys[run_starts(keys)] for keys in map(keys_of, chunks)]
-    ordered = np.sort(np.concatenate([np.empty(0, dtype=np.uint64), *heads]))
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    return np.unique(repeats)
+    return np.unique(repeated_values(np.concatenate([np.empty(0, dtype=np.uint64), *heads])))

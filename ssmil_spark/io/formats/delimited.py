@@ -65,9 +65,8 @@ class DelimitedLayout:
             header = header.after_row_names()
         quoting = _quoting(head, whole, separator, header.width)
         doubted = separator == "\t" and not (_R_HEADER.match(head) or _DOUBLED.search(head))
-        return cls(
-            header, separator, quoting, doubted, bool(re.match(r"[^\n\r]*\r(?![\r\n])", head))
-        )
+        returns_only = bool(re.match(r"[^\n\r]*\r(?![\r\n])", head))
+        return cls(header, separator, quoting, doubted, returns_only)
 
     def pieces(self, stream: BinaryIO) -> Iterator[Piece]:
         if self.returns_only:
@@ -86,9 +85,8 @@ class DelimitedLayout:
 
         names = [str(at) for at in range(width)]
         wanted = list({names[at] for at in self.header.positions.values()})
-        text = as_text(pa.array([rows.data.replace(b"\r\n", b"\n") + b"\n"], pa.binary()))[
-            0
-        ].as_buffer()
+        data = rows.data.replace(b"\r\n", b"\n") + b"\n"
+        text = as_text(pa.array([data], pa.binary()))[0].as_buffer()
         table = arrow_csv.read_csv(
             pa.BufferReader(text),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),

@@ -91,6 +91,9 @@ class Records:
     def find(self, paths: Iterable[str]) -> list[pa.Array]:
         return [self.columns[path] for path in paths if path in self.columns]
 
+    def or_nulls(self, path: str) -> pa.Array:
+        return self.columns[path] if path in self.columns else pa.nulls(len(self), pa.string())
+
     def shown(self, paths: Iterable[str]) -> list[pa.Array]:
         return self.find(path for path in paths if path not in self.unseen)
 

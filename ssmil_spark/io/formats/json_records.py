@@ -58,9 +58,8 @@ class JsonLayout:
                 first, head, whole = rows[0] if rows else {}, json.dumps(rows), False
             found = list(dict.fromkeys(shapes.paths_in(first)))
         spellings = sorted({json.loads(f'"{key}"', strict=False) for key in {*_KEY.findall(head)}})
-        if (whole or frames) and not head.strip(
-            "[] \t\r\n"
-        ):  # one of an export's parts may well be empty
+        # One of an export's parts may well be empty.
+        if (whole or frames) and not head.strip("[] \t\r\n"):
             return cls(file, scanning.WHOLE_FILE, False, {}, fields, frozenset())
         if not spellings:
             raise InputError(f"{file} holds no JSON records: check the export")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.io.cells import EXACT_NUMBERS
 from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.formats.sheets import HEADER_SEARCH_ROWS, Header
 
@@ -18,7 +19,6 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 1_048_575  # below the header
 _MOST_UNPACKED_BYTES = 1000 << 20
 _MAX_CELL_CHARACTERS = 32_767
-_EXACT_NUMBERS = 1e15  # a spreadsheet keeps 15 digits
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _WIDTHS = {"text": 80, "keywords": 50}
 
@@ -111,7 +111,7 @@ def _explained(file: str) -> Iterator[None]:
 def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) >= _EXACT_NUMBERS:
+        if abs(value) >= EXACT_NUMBERS:
             return f"{value:.5E}"
         if value == int(value):
             zeros = re.fullmatch("0+", cell.number_format or "")  # 7 shown as 007
