@@ -1,6 +1,7 @@
 """The small files that flags name, and the outputs."""
 
 import argparse
+import logging
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from ssmil_spark.io.results import table_format
 from ssmil_spark.io.streams import encoding_of
 from ssmil_spark.presets import preset_named, read_preset
 from ssmil_spark.text.lists import parse_keywords
+
+log = logging.getLogger(__name__)
 
 INPUT_FLAGS = (
     *("input", "labels", "model", "reviewed", "config", "keywords", "watchlist", "symptoms"),
@@ -69,8 +72,10 @@ def read_text_file(engine: Engine, path: str) -> str:
     if not file.exists():
         raise InputError(f"{path} does not exist")
     data = file.read_bytes()
+    if (encoding := encoding_of(data)) == "cp1252":
+        log.warning("%s was read as Windows-1252: if it is in another, save it as UTF-8", path)
     try:
-        return data.decode(encoding_of(data)).removeprefix("\ufeff")
+        return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in a known encoding: save it as UTF-8") from None
 

@@ -120,6 +120,12 @@ def test_a_preset_s_name_works_for_every_list(ssmil, here):
     assert ssmil("cohort", *posts, *lists, "--output", "c.csv")[0] == 0
 
 
+def test_a_list_that_is_not_unicode_is_read_with_a_warning(command, here):
+    (here / "words.txt").write_bytes("fever\nfièvre\n".encode("cp1252"))
+    code, printed = command(*TRAIN, "--keywords", "words.txt", "--output", "m")
+    assert code == 0 and "words.txt was read as Windows-1252" in printed
+
+
 def test_names_may_hold_a_colon(ssmil, here):
     (here / "posts.csv").rename(posts := "posts 2024-10-07T10:00.csv")
     given = "--input", posts, "--labels", "labels.csv"
