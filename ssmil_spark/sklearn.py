@@ -49,6 +49,7 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tol: float | None = None,
         max_iter: int | None = None,
         keywords: Sequence[str] | None = None,
+        grammar: str | None = None,
         vocab_size: int | None = None,
         min_users: int | None = None,
         word_pairs: bool | None = None,

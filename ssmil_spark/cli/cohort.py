@@ -1,12 +1,13 @@
 """`ssmil cohort`: select users by a query, and their posts after a vaccination."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.files import checked_table_output, read_phrases
+from ssmil_spark.cli.files import checked_table_output, read_list
 from ssmil_spark.cli.input_flags import add_input_flags, read_input
-from ssmil_spark.cli.model_flags import load_model
+from ssmil_spark.cli.model_flags import add_grammar_flag, load_model, read_grammar
 from ssmil_spark.cohort.doses import Doses, DosesByModel, DosesByPhrase, DosesFromTable
 from ssmil_spark.cohort.selection import Criteria, select_cohort
 from ssmil_spark.engine.interface import Engine
@@ -14,7 +15,7 @@ from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.vaccinations import read_vaccinations
 from ssmil_spark.model.prediction import scorer_for
-from ssmil_spark.text.vocabulary import Vocabulary
+from ssmil_spark.text.mentions import TermList
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dated-only", action="store_true", help="leave out users with no known vaccination"
     )
+    add_grammar_flag(parser)
 
 
 def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     if args.days < 0:
         raise InputError(f"--days is {args.days}: give 0 or more")
     output = checked_table_output(engine, args)
-    query = None if args.all_users else _phrases(engine, args.query, "flu_query.txt")
+    query = None if args.all_users else _phrases(engine, args, args.query, "flu_query.txt")
     posts = read_input(engine, args, dates_needed=True)
     _check_columns(posts, args)
 
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         posts, scorer = scorer_for(posts, load_model(engine, args))
         doses = DosesByModel(scorer)
     else:
-        doses = DosesByPhrase(_phrases(engine, args.phrases, "flu_vaccinated.txt"))
+        doses = DosesByPhrase(_phrases(engine, args, args.phrases, "flu_vaccinated.txt"))
     kept, counts = select_cohort(posts, Criteria(query, doses, args.days, args.dated_only))
     order = [
         name
@@ -69,8 +71,10 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     return {**counts, "days": args.days, **summary, "output": args.output}
 
 
-def _phrases(engine: Engine, path: str | None, preset: str) -> Vocabulary:
-    return Vocabulary.of_keywords(list(read_phrases(engine, path, preset)))
+def _phrases(engine: Engine, args: argparse.Namespace, path: str | None, preset: str) -> TermList:
+    """As written: a loose "got my flu shot" would take in "got my son's flu shot"."""
+    listed = [replace(entry, as_written=True) for entry in read_list(engine, path, preset)]
+    return TermList(listed, read_grammar(engine, args, None))
 
 
 def _check_columns(posts: UserRows, args: argparse.Namespace) -> None:

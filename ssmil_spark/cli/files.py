@@ -15,12 +15,13 @@ from ssmil_spark.io.pseudonyms import key_path
 from ssmil_spark.io.results import table_format
 from ssmil_spark.io.streams import encoding_of
 from ssmil_spark.presets import preset_named, read_preset
-from ssmil_spark.text.lists import parse_keywords
+from ssmil_spark.text.lists import Entry, parse_list
 
 log = logging.getLogger(__name__)
 
 INPUT_FLAGS = (
     *("input", "labels", "model", "reviewed", "config", "keywords", "watchlist", "symptoms"),
+    "grammar",
     *("query", "phrases", "dates", "message_labels", "flu", "project"),
 )
 
@@ -92,6 +93,6 @@ def read_settings(engine: Engine, path: str, known: Sequence[str]) -> dict[str, 
     return values
 
 
-def read_phrases(engine: Engine, path: str | None, preset: str = "") -> dict[str, str]:
-    """Each phrase of a keyword file with its group; with no path, of the packaged list."""
-    return parse_keywords(read_preset(preset) if path is None else read_text_file(engine, path))
+def read_list(engine: Engine, path: str | None, preset: str = "") -> list[Entry]:
+    """With no path, the packaged list."""
+    return parse_list(read_preset(preset) if path is None else read_text_file(engine, path))

@@ -4,11 +4,13 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ssmil_spark.cli.files import read_phrases, read_settings
+from ssmil_spark.cli.files import read_list, read_settings, read_text_file
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.model.options import TRAINING, TrainingOptions
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.trained import KIND, TrainedModel
+from ssmil_spark.text.grammar import Grammar, grammar_of
+from ssmil_spark.text.lists import keywords_of
 
 MODEL_FLAGS = {
     "workers" if option.name == "num_workers" else option.name: option for option in TRAINING
@@ -24,7 +26,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
             how = {"action": argparse.BooleanOptionalAction, "help": option.doc}
         elif option.kind == list[float]:
             how |= {"type": float, "nargs": "+"}
-        elif name == "keywords":
+        elif name in ("keywords", "grammar"):
             how |= {"type": str, "metavar": "FILE"}
         if option.default is not None and option.kind is not bool:
             how["help"] += f" (default {option.default})"
@@ -35,13 +37,26 @@ def training_options(engine: Engine, args: argparse.Namespace) -> TrainingOption
     values = read_settings(engine, args.config, list(MODEL_FLAGS)) if args.config else {}
     values |= {name: given for name in MODEL_FLAGS if (given := getattr(args, name)) is not None}
     if isinstance(values.get("keywords"), str):
-        values["keywords"] = list(read_phrases(engine, values["keywords"]))
+        values["keywords"] = keywords_of(read_list(engine, values["keywords"]))
+    if isinstance(values.get("grammar"), str):
+        values["grammar"] = read_text_file(engine, values["grammar"])
     return TrainingOptions.of({MODEL_FLAGS[name].name: value for name, value in values.items()})
 
 
 def add_saved_model_flags(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     parser.add_argument("--model", required=required, help="the folder that `train` wrote")
     parser.add_argument("--encoder", help="where the model's encoder is now, if it has moved")
+
+
+def add_grammar_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--grammar", metavar="FILE", help=MODEL_FLAGS["grammar"].doc)
+
+
+def read_grammar(engine: Engine, args: argparse.Namespace, model: TrainedModel | None) -> Grammar:
+    """For the lists: the one given, or else the one that the model was trained with."""
+    if args.grammar:
+        return grammar_of(read_text_file(engine, args.grammar))
+    return grammar_of(model.grammar if model else None)
 
 
 def load_model(engine: Engine, args: argparse.Namespace) -> TrainedModel:

@@ -5,15 +5,22 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.files import checked_table_output, read_phrases
+from ssmil_spark.cli.files import checked_table_output, read_list
 from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input
-from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model
+from ssmil_spark.cli.model_flags import (
+    add_grammar_flag,
+    add_saved_model_flags,
+    load_model,
+    read_grammar,
+)
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
 from ssmil_spark.model.prediction import predict
 from ssmil_spark.model.ranking import RANKING
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.selection import thresholds
+from ssmil_spark.text.mentions import TermList
+from ssmil_spark.text.phones import mask, mask_keyword
 
 _SHOWN_CHARACTERS = 110
 _SHOWN_KEYWORDS = 4
@@ -26,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, help="a .csv, .xlsx or .parquet to write")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
     parser.add_argument("--watchlist", metavar="FILE", help="terms to list whatever their score")
+    add_grammar_flag(parser)
     parser.add_argument(
         "--show", type=int, default=0, metavar="N", help="print the N likeliest users' posts"
     )
@@ -39,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     output, model = checked_table_output(engine, args), load_model(engine, args)
     model = replace(model, threshold=_threshold(model, args))
-    watch = list(read_phrases(engine, args.watchlist, "watchlist.txt"))
+    listed = read_list(engine, args.watchlist, "watchlist.txt")
+    watch = TermList(listed, read_grammar(engine, args, model), whose=True)
     posts = read_input(engine, args)
     found = predict(posts, model, watch, top=args.top, shown=max(args.show, 0))
     found.users.write(output, RANKING)
@@ -56,8 +65,10 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         console.say(f"{counts['watched']:,} users mention a serious term: see watch_terms.")
     for user in found.likeliest.to_pylist():
         if user["prediction"]:
-            keywords = ", ".join(one["keyword"] for one in user["keywords"][:_SHOWN_KEYWORDS])
-            text = user.get("text", "")[:_SHOWN_CHARACTERS]
+            keywords = ", ".join(
+                mask_keyword(one["keyword"]) for one in user["keywords"][:_SHOWN_KEYWORDS]
+            )
+            text = mask(user.get("text", "")[: 2 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS]
             console.say(f"  {user['probability']:.2f}  {user['user_id']}  {text}  [{keywords}]")
     console.say(f"The result is in {args.output}")
     return summary | {"output": args.output}

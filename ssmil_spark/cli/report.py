@@ -48,8 +48,9 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         raise InputError(f"the page is HTML: end {args.output} in .html")
     if not 1 <= args.top <= _MOST_LISTED:
         raise InputError(f"--top must be from 1 to {_MOST_LISTED}, not {args.top}")
-    output, terms = checked_output(engine, args), read_term_lists(engine, args)
+    output = checked_output(engine, args)
     model = load_model(engine, args) if args.model else None
+    terms = read_term_lists(engine, args, model)
     verdicts = read_verdicts(engine, args.reviewed, read_options(args)) if args.reviewed else None
     cover = Cover.by(verdicts, args.date_order, engine.zone)
     posts = read_input(engine, args, dates_needed=verdicts is not None).then(cover)
@@ -68,7 +69,10 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     console.say(f"Scored {totals['posts']:,} messages of {totals['users']:,} users.")
     summary: dict[str, Any] = totals | console.say_left_out(posts.ledger)
     how = "are flagged" if model else "mention a symptom (no --model was given)"
-    console.say(f"{totals['flagged']:,} users {how}; {totals['watched']:,} mention a serious term.")
+    console.say(
+        f"{totals['flagged']:,} users {how}; {totals['watched']:,} mention a serious term, "
+        f"{totals['watched_own']:,} of them as their own event."
+    )
     if verdicts is not None and not totals["reviewed"]:
         log.warning("no user of --reviewed has a post here, so the verdicts cover nothing")
     elif verdicts is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.files import checked_output, read_phrases
+from ssmil_spark.cli.files import checked_output, read_list
 from ssmil_spark.cli.input_flags import add_input_flags, read_input
 from ssmil_spark.datasets.flu import SOURCE, read_flu
 from ssmil_spark.engine.interface import Engine
@@ -17,6 +17,8 @@ from ssmil_spark.experiments.paper.keywords import keyword_tables
 from ssmil_spark.experiments.paper.page import NO_TEXT, render
 from ssmil_spark.model.options import TrainingOptions
 from ssmil_spark.model.training import train
+from ssmil_spark.text.grammar import grammar_of
+from ssmil_spark.text.mentions import TermList
 
 _PAGE = "results.md"
 # Each part, and the flag that gives its data.
@@ -81,7 +83,7 @@ def _wanted_parts(args: argparse.Namespace) -> list[str]:
 
 
 def _text_tables(engine: Engine, args: argparse.Namespace, console: Console) -> dict[str, Any]:
-    groups, posts = read_phrases(engine, args.keywords), read_input(engine, args)
+    listed, posts = read_list(engine, args.keywords), read_input(engine, args)
     if not {"text", "label"} <= set(posts.schema.names):
         raise InputError("Tables III and IV need posts with text in --input, and --labels")
     options = TrainingOptions.of(
@@ -89,4 +91,4 @@ def _text_tables(engine: Engine, args: argparse.Namespace, console: Console) -> 
     )
     model = train(posts, posts.schema.field("text"), options, None)
     console.say_left_out(posts.ledger)
-    return keyword_tables(posts, model.scorer(engine.share), groups)
+    return keyword_tables(posts, model.scorer(engine.share), TermList(listed, grammar_of(None)))

@@ -2,9 +2,11 @@
 
 import argparse
 
-from ssmil_spark.cli.files import read_phrases
+from ssmil_spark.cli.files import read_list
+from ssmil_spark.cli.model_flags import add_grammar_flag, read_grammar
 from ssmil_spark.engine.interface import Engine
-from ssmil_spark.review.mentions import TermList
+from ssmil_spark.model.trained import TrainedModel
+from ssmil_spark.text.mentions import TermList
 
 
 def add_review_flags(parser: argparse.ArgumentParser, *, verdicts_required: bool) -> None:
@@ -19,9 +21,15 @@ def add_review_flags(parser: argparse.ArgumentParser, *, verdicts_required: bool
     )
     flags.add_argument("--symptoms", metavar="FILE", help="symptom keywords, in groups")
     flags.add_argument("--watchlist", metavar="FILE", help="terms to list whatever their score")
+    add_grammar_flag(parser)
 
 
-def read_term_lists(engine: Engine, args: argparse.Namespace) -> tuple[TermList, TermList]:
+def read_term_lists(
+    engine: Engine, args: argparse.Namespace, model: TrainedModel | None = None
+) -> tuple[TermList, TermList]:
     """The symptom list and the watch list."""
-    symptoms = read_phrases(engine, args.symptoms, "symptoms.txt")
-    return TermList(symptoms), TermList(read_phrases(engine, args.watchlist, "watchlist.txt"))
+    grammar = read_grammar(engine, args, model)
+    return (
+        TermList(read_list(engine, args.symptoms, "symptoms.txt"), grammar),
+        TermList(read_list(engine, args.watchlist, "watchlist.txt"), grammar, whose=True),
+    )

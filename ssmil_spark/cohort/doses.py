@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmil_spark.core.arrays import Mask
-from ssmil_spark.text.vocabulary import Vocabulary
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.text.words import Tokens
 from ssmil_spark.users.blocks import KEY, user_keys
 from ssmil_spark.users.scoring import Scorer
@@ -18,12 +18,12 @@ _COLUMNS = [KEY, "created_at"]
 class DosesByPhrase:
     """Posts that have one of the phrases, unless it is negated ("haven't had my flu shot")."""
 
-    phrases: Vocabulary
+    phrases: TermList
 
     def find(self, block: pa.Table, selected: Mask, tokens: Tokens | None) -> pa.Table:
         assert tokens is not None
-        affirmed = self.phrases.mentions(tokens)[:, : len(self.phrases) // 2]
-        return block.select(_COLUMNS).filter(selected & (np.diff(affirmed.indptr) > 0))
+        said = self.phrases.find(tokens).affirmed.counts > 0
+        return block.select(_COLUMNS).filter(selected & said)
 
 
 @dataclass(frozen=True)

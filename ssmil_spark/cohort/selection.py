@@ -15,7 +15,7 @@ from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.io.tally import no_match_error
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
-from ssmil_spark.text.vocabulary import Vocabulary
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.text.words import tokenize
 from ssmil_spark.users import blocks
 from ssmil_spark.users.blocks import DAYS, KEY, TYPES
@@ -26,7 +26,7 @@ class Criteria:
     """Keep the users with a post that matches `query` (None keeps all), and of those with a
     vaccination, the posts from it until the end of day `days`, its own day being day 0."""
 
-    query: Vocabulary | None
+    query: TermList | None
     doses: Doses
     days: int
     dated_only: bool
@@ -74,7 +74,7 @@ def _select(
     tokens = tokenize(blocks.texts_of(block)) if reads_text else None
     selected = np.ones(len(block), dtype=bool)
     if criteria.query is not None and tokens is not None:
-        selected = users.spread(users.any(np.diff(criteria.query.mentions(tokens).indptr) > 0))
+        selected = users.spread(users.any(criteria.query.find(tokens).counts > 0))
     doses = block.select([KEY, "created_at"])[:0]
     if selected.any():
         doses = criteria.doses.find(block, selected, tokens).drop_null()

@@ -13,9 +13,12 @@ Mask = NDArray[np.bool_]
 
 def mix(values: Hashes) -> Hashes:
     """Scramble 64-bit integers one to one, with the SplitMix64 finaliser."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values = values ^ (values >> np.uint64(30))
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def even_bounds(ascending: Hashes, parts: int) -> list[int]:
@@ -48,7 +51,9 @@ def offsets_of(sizes: Ints) -> Ints:
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`arange(start, start + size)` for every pair, end to end."""
     offsets = offsets_of(sizes)
-    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+    places = np.repeat(starts - offsets[:-1], sizes)
+    places += np.arange(offsets[-1])
+    return places
 
 
 class Runs:

@@ -78,7 +78,10 @@ def weighted(counts: Matrix, weighting: str, idf: Floats) -> Matrix:
     counts = sparse.csr_array(counts)
     if weighting == "presence":
         return with_values(counts, np.ones(counts.nnz))
-    values = np.copysign(np.log1p(np.abs(counts.data)), counts.data) * idf[counts.indices]
+    # Logarithms are slow, and most counts are 1.
+    values, others = np.full(counts.nnz, np.log1p(1)), np.flatnonzero(counts.data != 1)
+    values[others] = np.copysign(np.log1p(np.abs(counts.data[others])), counts.data[others])
+    values *= idf.take(counts.indices)
     squares = with_values(counts, values**2) @ np.ones(counts.shape[1])
     lengths = np.sqrt(squares if weighting == "tfidf" else (squares + 1) / 2)
     return with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr)))

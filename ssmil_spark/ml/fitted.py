@@ -17,8 +17,12 @@ from ssmil_spark.ml.persistence import Persistent
 from ssmil_spark.model.options import ENCODER, Option
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.summary import TrainingSummary
-from ssmil_spark.model.trained import TrainedModel, watch_list
+from ssmil_spark.model.trained import TrainedModel
+from ssmil_spark.presets import read_preset
 from ssmil_spark.selection.held_out import HeldOutScores
+from ssmil_spark.text.grammar import grammar_of
+from ssmil_spark.text.lists import entries, parse_list
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.blocks import EMBEDDING
 from ssmil_spark.users.scoring import Scorer
 
@@ -79,7 +83,7 @@ class SSMModel(Model, Persistent, options=(*MESSAGE_COLUMNS, ENCODER, _THRESHOLD
         scorer, names = self._scorer(frame := frame_of(dataset))
         shown = self._names("text", "message_id", "created_at")
         names |= self._names("user_id") | {k: v for k, v in shown.items() if v in frame.columns}
-        watched = watch_list(watch, list(names))
+        watched = self._watch_list(watch) if "text" in names else None
         schema = scorer.user_schema(frame.schema(names), watched is not None)
         slow = scorer.embedder is not None and EMBEDDING not in names
         return frame.by_user(names, partial(scorer.users, watch=watched), schema, slow)
@@ -94,6 +98,14 @@ class SSMModel(Model, Persistent, options=(*MESSAGE_COLUMNS, ENCODER, _THRESHOLD
             names, scorer.messages, added.set(0, added[0].with_metadata(notes))
         )
         return frame_of(scored).drop(EMBEDDING) if EMBEDDING in frame.columns else scored
+
+    def _watch_list(self, lines: Sequence[str] | None) -> TermList | None:
+        listed = (
+            parse_list(read_preset("watchlist.txt"))
+            if lines is None
+            else entries((line, "") for line in lines)
+        )
+        return TermList(listed, grammar_of(self.trained.grammar), whose=True) if listed else None
 
     def _scorer(self, frame: Frame) -> tuple[Scorer, Names]:
         scorer, names = self.trained.scorer(frame.share), self._names(*self._trained.columns)

@@ -17,6 +17,8 @@ from ssmil_spark.model.options import VOCABULARY, Option
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.training import loaded
 from ssmil_spark.selection.census import Census
+from ssmil_spark.text.grammar import grammar_of
+from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 from ssmil_spark.users.blocks import texts_of
@@ -31,12 +33,13 @@ class KeywordVectorizerModel(Model, Persistent, options=_SHARED):
 
     vocabulary: list[str]
     idf: Floats
+    _negation: Negation
 
     def _transform(self, dataset: Any) -> Any:
         weighting, output = self.value("weighting"), self.value("featuresCol")
         if weighting not in WEIGHTINGS:
             raise InputError(f"weighting must be one of {', '.join(WEIGHTINGS)}, not {weighting!r}")
-        vocabulary, idf = Vocabulary(self.vocabulary), self.idf
+        vocabulary, idf = Vocabulary(self.vocabulary, self._negation), self.idf
 
         def vectorize(table: pa.Table) -> pa.Table:
             counts = vocabulary.count(tokenize(texts_of(table)))
@@ -46,11 +49,13 @@ class KeywordVectorizerModel(Model, Persistent, options=_SHARED):
         return frame_of(dataset).with_columns(self._names("text"), vectorize, added)
 
     def _saved(self) -> SavedStage:
-        return replace(super()._saved(), terms=pa.table({"name": self.vocabulary, "idf": self.idf}))
+        terms = pa.table({"name": self.vocabulary, "idf": self.idf})
+        return replace(super()._saved(), learned={"negation": self._negation.sections}, terms=terms)
 
     def _restore(self, saved: SavedStage) -> Self:
         assert saved.terms is not None
         self.vocabulary, self.idf = saved.terms["name"].to_pylist(), saved.terms["idf"].to_numpy()
+        self._negation = Negation(saved.learned["negation"])
         return self
 
 
@@ -67,4 +72,5 @@ class KeywordVectorizer(
         model = KeywordVectorizerModel(**{o.param: self.value(o.param) for o in _SHARED})
         with loaded(frame.messages(names), text, options) as (workers, column_names):
             model.idf, model.vocabulary = Census(workers).idf, column_names()
+        model._negation = grammar_of(options.grammar).negation
         return model

@@ -67,6 +67,7 @@ SOLVING = tuple(
 )
 VOCABULARY = (
     Option("keywords", list[str], "count these words and phrases instead of learning a vocabulary"),
+    Option("grammar", str, "words for negation and inflection, in place of the English ones"),
     Option("vocab_size", int, "the most terms that a learned vocabulary holds", 100_000),
     Option("min_users", int, "learn only terms that this many users wrote", 2),
     Option("word_pairs", bool, "learn pairs of words too", True),
@@ -80,6 +81,7 @@ TRAINING = (*SOLVING, *VOCABULARY, ENCODER)
 class TrainingOptions:
     settings: Settings
     keywords: list[str] | None
+    grammar: str | None  # the text of a grammar file
     vocab_size: int
     min_users: int
     word_pairs: bool

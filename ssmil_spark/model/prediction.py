@@ -1,7 +1,6 @@
 """From posts to a row per user, on any engine."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,8 +9,9 @@ import pyarrow as pa
 from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
 from ssmil_spark.model.ranking import RANKING, FlagDownTo, rank_users
-from ssmil_spark.model.trained import TrainedModel, watch_list
+from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.progress import advance
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.ordering import sorted_by
 from ssmil_spark.users.scoring import Scorer
 
@@ -35,13 +35,14 @@ def scorer_for(posts: UserRows, model: TrainedModel) -> tuple[UserRows, Scorer]:
 def predict(
     posts: UserRows,
     model: TrainedModel,
-    watch: Sequence[str] | None = None,
+    watch: TermList,
     *,
     top: int | None = None,
     shown: int = 0,
 ) -> Prediction:
     """With `top`, exactly so many users are flagged, and ties are broken as RANKING breaks them."""
-    (posts, scorer), watched = scorer_for(posts, model), watch_list(watch, posts.schema.names)
+    watched = watch if "text" in posts.schema.names else None
+    posts, scorer = scorer_for(posts, model)
     schema = scorer.user_schema(posts.schema, watched is not None)
     advance("scoring messages")
     users, parts = posts.transform(partial(rank_users, scorer, watched, top or 0, shown), schema)

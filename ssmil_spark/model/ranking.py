@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.io.rules import Rule
-from ssmil_spark.text.vocabulary import Vocabulary
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.blocks import with_column
 from ssmil_spark.users.ordering import Order, sorted_by
 from ssmil_spark.users.scoring import Scorer
@@ -23,7 +23,7 @@ class BlockRanking:
 
 
 def rank_users(
-    scorer: Scorer, watch: Vocabulary | None, top: int, shown: int, block: pa.Table
+    scorer: Scorer, watch: TermList | None, top: int, shown: int, block: pa.Table
 ) -> tuple[pa.Table, BlockRanking]:
     users = scorer.users(block, watch)
     counts = {

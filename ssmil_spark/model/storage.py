@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.locations import Location
+from ssmil_spark.model.migration import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "model.json"
 _TABLE = "terms.parquet"
 
@@ -71,7 +72,10 @@ class SavedStage:
         if document["class"] != kind:
             raise InputError(f"{path} holds a {document['class']}, not a {kind}")
         terms = pq.ParquetFile(pa.BufferReader(data)).read() if data else None
-        return cls(kind, document["uid"], document["params"], document["learned"], terms)
+        learned = document["learned"]
+        if version == 1 and terms is not None:
+            learned = from_format_1(learned)
+        return cls(kind, document["uid"], document["params"], learned, terms)
 
 
 def _digest(document: dict[str, Any], table: bytes) -> str:

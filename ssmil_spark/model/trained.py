@@ -1,7 +1,6 @@
 """Everything that a fit learned. The commands and every estimator work with this one model."""
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -12,10 +11,8 @@ from ssmil_spark.core.linear import LinearModel, Pooling
 from ssmil_spark.errors import InputError
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.summary import TrainingSummary
-from ssmil_spark.presets import read_preset
 from ssmil_spark.selection.held_out import HeldOutScores
-from ssmil_spark.text.lists import parse_keywords
-from ssmil_spark.text.vocabulary import Vocabulary
+from ssmil_spark.text.negation import Negation
 from ssmil_spark.users.embedding import Embedder, Share
 from ssmil_spark.users.scoring import Scorer
 
@@ -26,13 +23,18 @@ KIND = "SSMModel"
 class TrainedModel:
     linear: LinearModel
     names: list[str]
-    reads_text: bool
+    negation: Negation | None  # by which it reads text; None if it reads features
     threshold: float
     held_out: HeldOutScores | None
     summary: TrainingSummary
     encoder: str | None = None
     encoder_fingerprint: str | None = None
+    grammar: str | None = None  # the text of the user's own, if they gave one
     uid: str = field(default_factory=lambda: f"{KIND}_{uuid.uuid4().hex[-12:]}")
+
+    @property
+    def reads_text(self) -> bool:
+        return self.negation is not None
 
     @property
     def columns(self) -> list[str]:
@@ -58,12 +60,14 @@ class TrainedModel:
                     f"{embedder.name} is not the encoder that this model was trained with"
                 )
         names = pa.array(self.names, pa.string())
-        return Scorer(self.linear, self.threshold, names, self.reads_text, embedder)
+        return Scorer(self.linear, self.threshold, names, self.negation, embedder)
 
     def saved(self) -> SavedStage:
         linear, held_out = self.linear, self.held_out
         learned = {
             "reads_text": self.reads_text,
+            "negation": self.negation and self.negation.sections,
+            "grammar": self.grammar,
             "weighting": linear.weighting,
             "intercept": linear.intercept,
             "pooling": asdict(linear.pooling),
@@ -89,18 +93,12 @@ class TrainedModel:
         return cls(
             LinearModel(learned["weighting"], idf, weights, learned["intercept"], pooling),
             terms["name"].to_pylist(),
-            learned["reads_text"],
+            Negation(learned["negation"]) if learned["reads_text"] else None,
             saved.params.get("threshold", 0.5),
             held_out and HeldOutScores(**{k: np.array(v) for k, v in held_out.items()}),
             TrainingSummary(**learned["summary"]),
             saved.params.get("encoder"),
             learned["encoder_fingerprint"],
+            learned["grammar"],
             saved.uid,
         )
-
-
-def watch_list(phrases: Sequence[str] | None, columns: Sequence[str]) -> Vocabulary | None:
-    """By default the packaged list of serious terms; None for no phrases, or posts with no text."""
-    if phrases is None:
-        phrases = list(parse_keywords(read_preset("watchlist.txt")))
-    return Vocabulary.of_keywords(phrases) if phrases and "text" in columns else None

@@ -20,6 +20,7 @@ from ssmil_spark.model.summary import TrainingSummary
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.fit import fit
+from ssmil_spark.text.grammar import grammar_of
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.partition import (
@@ -76,10 +77,17 @@ def train(
     )
     if not summary.converged:
         log.warning("%s", summary.outcome)
-    encoder = (embedder.name, embedder.fingerprint) if embedder else (None, None)
-    reads_text = content.name == "text"
+    negation = grammar_of(options.grammar).negation if content.name == "text" else None
     return TrainedModel(
-        result.model, names, reads_text, result.threshold, result.held_out, summary, *encoder
+        result.model,
+        names,
+        negation,
+        result.threshold,
+        result.held_out,
+        summary,
+        embedder.name if embedder else None,
+        embedder.fingerprint if embedder else None,
+        options.grammar,
     )
 
 
@@ -90,8 +98,11 @@ def loaded(
     """Workers that hold the messages as a matrix, and a way to name its columns. Call that last."""
     if options.keywords is not None and content.name != "text":
         raise InputError("keywords apply to text, and this input has features")
-    keywords = None if options.keywords is None else Vocabulary.of_keywords(options.keywords)
-    loading = Loading(partial(narrowed, content.name), keywords, options.word_pairs)
+    negation = grammar_of(options.grammar).negation
+    keywords = (
+        None if options.keywords is None else Vocabulary.of_keywords(options.keywords, negation)
+    )
+    loading = Loading(partial(narrowed, content.name), negation, keywords, options.word_pairs)
     with messages.workers(loading, options.num_workers) as workers:
         widths, learned = _agreed_widths(workers.loaded), None
         if KEYWORDS not in widths:

@@ -11,6 +11,7 @@ from ssmil_spark.core.features import Matrix
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.ranking import Ranked
 from ssmil_spark.review.verdicts import COVERED, VERDICT
+from ssmil_spark.text.attribution import WHOSE
 from ssmil_spark.users.blocks import DAYS, as_mask
 
 MOST_GROUPS = 200
@@ -22,6 +23,7 @@ _TOTALS = (
         "flagged_without_date",
         "flagged_without_days",
         "watched",
+        *(f"watched_{whose}" for whose in WHOSE),
         "labelled",
         "reviewed",
         "returned",
@@ -37,6 +39,7 @@ def count_block(ranked: Ranked, zone: Zone) -> Counts:
     since = posts[DAYS].to_numpy().astype(float)[ranked.tops][flagged]
     symptoms = ranked.user_symptoms[np.flatnonzero(flagged)]
     reviewed = ~np.isnan(ranked.highest(VERDICT))
+    watched = np.array([np.diff(own.indptr) > 0 for own in ranked.user_watch])
     totals = (
         len(users),
         users.total,
@@ -45,7 +48,8 @@ def count_block(ranked: Ranked, zone: Zone) -> Counts:
         np.sum(np.diff(symptoms.indptr) == 0),
         np.isnan(days[ranked.tops][flagged]).sum(),
         np.isnan(since).sum(),
-        np.count_nonzero(np.diff(ranked.user_watch.indptr)),
+        watched.any(axis=0).sum(),
+        *watched.sum(axis=1),
         np.sum(~np.isnan(ranked.highest("label"))),
         reviewed.sum(),
         np.sum(reviewed & users.any(~as_mask(posts[COVERED]))),
@@ -58,7 +62,10 @@ def count_block(ranked: Ranked, zone: Zone) -> Counts:
     return {
         "totals": dict(zip(_TOTALS, map(int, totals), strict=True)),
         "symptoms": _by_group(symptoms, ranked.symptoms.of.groups),
-        "watch": _by_group(ranked.user_watch, ranked.watch.of.groups),
+        **{
+            whose: _by_group(own, ranked.watch.of.groups)
+            for whose, own in zip(WHOSE, ranked.user_watch, strict=True)
+        },
         "active": _by_value(active),
         "flagged": _by_value(mondays[ranked.tops][flagged]),
         "days": _by_value(np.clip(since, -1, _LAST_DAY)),
@@ -74,7 +81,7 @@ def overview(blocks: Iterable[Counts]) -> dict[str, Any]:
     return {
         "totals": {name: counts["totals"][name] for name in _TOTALS},
         "symptoms": _largest(counts["symptoms"]),
-        "watch": _largest(counts["watch"]),
+        "watch": {whose: _largest(counts[whose]) for whose in WHOSE},
         "weeks": _weeks(counts["active"], counts["flagged"]),
         "weeks_left_off": max(len(counts["active"]) - _MOST_WEEKS, 0),
         "days": [[day, days[day]] for day in range(min([0, *days]), max(days, default=-1) + 1)],

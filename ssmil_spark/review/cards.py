@@ -5,6 +5,7 @@ from typing import Any
 
 from ssmil_spark.io.pseudonyms import Pseudonyms, short_name
 from ssmil_spark.review.lists import Lists
+from ssmil_spark.review.masking import without_phone_numbers
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Cards:
             {
                 "user": hide(hit["user_id"]),
                 "post": posts[hit["user_id"]].index(hit["post_key"]),
-                **{name: hit[name] for name in ("copies", "authors", "negated")},
+                **{name: hit[name] for name in ("copies", "authors", "tier")},
             }
             for hit in lists.watch
         ]
@@ -34,10 +35,11 @@ class Cards:
         }
 
     def _card(self, user: dict[str, Any]) -> dict[str, Any]:
+        given = user["posts"] if self.show_ids else map(without_phone_numbers, user["posts"])
         posts = [
             self._names(post["post_id"], post["message_id"])
             | {name: post[name] for name in ("date", "days", "pieces", "keywords", "watch")}
-            for post in user["posts"]
+            for post in given
         ]
         shown = (
             "probability",

@@ -11,8 +11,8 @@ from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.io.tally import no_match_error
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
-from ssmil_spark.review.mentions import TermList, columns_of
-from ssmil_spark.review.ranking import Ranking, post_ids
+from ssmil_spark.review.ranking import Ranking, columns_of, post_ids
+from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.blocks import DAYS, TYPES, as_mask
 from ssmil_spark.users.lookup import UserLookup
 from ssmil_spark.users.ordering import sorted_by
@@ -61,7 +61,8 @@ def _cases_in(
     dates = zone.clock_times(posts["created_at"]).cast(pa.date32()).cast(pa.string())
     dated = pc.binary_join_element_wise(dates, posts["text"], ": ", null_handling="skip")
     further = pa.table({"created_at": posts["created_at"], "text": dated}).combine_chunks()
-    symptoms, watched = ranked.by_user(ranked.symptoms.groups()), ranked.by_user(ranked.watch.found)
+    symptoms, names = ranked.by_user(ranked.symptoms.affirmed.by_group()), ranking.watch.names
+    watched = ranked.by_user(ranked.watch.by_post(ranked.watch.names, len(names)))
     shown, cases = posts.select(["user_id", *_OPTIONAL, "text"]).combine_chunks(), []
     for user, rows in enumerate(np.split(ranked.order, users.starts[1:])):
         first = rows[judged[rows].argmax()]
@@ -73,9 +74,7 @@ def _cases_in(
                 "symptoms": [
                     ranking.symptoms.groups[group] for group in columns_of(symptoms, user)
                 ],
-                "watch_terms": sorted(
-                    ranking.watch.terms[term] for term in columns_of(watched, user)
-                ),
+                "watch_terms": sorted(names[term].as_py() for term in columns_of(watched, user)),
                 "evidence": "reviewed" if judged[first] else "most symptoms",
                 "other_posts": others["text"].to_pylist(),
             }

@@ -15,12 +15,12 @@ from ssmil_spark.progress import advance
 from ssmil_spark.review.aggregates import overview
 from ssmil_spark.review.cards import Cards
 from ssmil_spark.review.lists import Lists
-from ssmil_spark.review.masking import mask
-from ssmil_spark.review.mentions import TermList
 from ssmil_spark.review.model_card import model_card
 from ssmil_spark.review.quoted_posts import utc_text
 from ssmil_spark.review.ranking import Ranking
 from ssmil_spark.review.survey import SKETCH_SIZE, Survey, describe, survey
+from ssmil_spark.text.mentions import TermList
+from ssmil_spark.text.phones import mask
 from ssmil_spark.users.lookup import UserLookup
 
 

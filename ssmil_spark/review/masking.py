@@ -1,43 +1,33 @@
-"""Taking handles, links, e-mail addresses and phone numbers out of text.
+"""The last step of masking a page, on the driver: executors need no library of phone numbers."""
 
-Each pattern starts only at the start of a run, so a post of a megabyte takes linear time.
-"""
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
 
-import re
-
-_DOMAINS = "com|org|net|edu|gov|info|biz|io|app|dev|xyz|blog|social|uk|de|fr|nl|ca|au|ly|tv"
-_LINK = re.compile(
-    r"(?:(?:https?|ftp)://|\bwww\.)\S++"
-    r"|(?<![\w@＠-])(?<![\w-]\.)(?:[\w-]++\.){1,8}"
-    rf"(?:[a-z]{{2,3}}/\S++|(?:{_DOMAINS})\b(?:[/?#]\S++)?)",
-    re.IGNORECASE,
-)
-_EMAIL = re.compile(r"(?<![\w.+%'@-])[\w.+%'-]++[@＠][\w-]++(?:\.[\w-]++)++")
-_HANDLE = re.compile(r"(?:[@＠]|\bu/)[\w-]++(?:[.@][\w-]++)*+|\bdid:plc:\w++", re.IGNORECASE)
-_PHONE = re.compile(r"\+?\(?\d(?:[ \u00a0\u202f.()/\u2010-\u2015-]{0,3}+\d){6,}+")
-# As long as phone numbers, and a reviewer needs them: dates, temperatures, steps of a dose.
-_MEASURE = re.compile(
-    r"\(?(?:(?:19|20)\d\d[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-](?:19|20)\d\d)(?: \d\d?)?"
-    r"|\(?\d{2,3}\.\d(?:[ /-]+\d{2,3}\.\d)+"
-)
-_DOSE_UNIT = re.compile(r" ?(?:mgs?|mcg|ml)\b", re.IGNORECASE)
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_LONG_NUMBER = re.compile(r"\d{4,}|\d{3}(?:\W\d{2,3})+")
+from ssmil_spark.review.quoting import GAP, Piece
+from ssmil_spark.text.phones import PHONE, mask_keyword, phone_spans
 
 
-def mask(text: str) -> str:
-    text = _INVISIBLE.sub("", text)  # one inside a handle would leave its second half showing
-    text = _EMAIL.sub("[e-mail]", text)
-    text = _LINK.sub("[link]", text)
-    text = _HANDLE.sub("[handle]", text)
-    return _PHONE.sub(_phone_or_measure, text)
+def without_phone_numbers(post: dict[str, Any]) -> dict[str, Any]:
+    pieces: list[Piece] = []
+    for _, excerpt in groupby(post["pieces"], lambda piece: piece == GAP):
+        pieces += _masked(list(excerpt))
+    intact = pieces == post["pieces"]
+    keywords = [
+        (mask_keyword(word), part)
+        for word, part in post["keywords"]
+        if intact or not any(map(str.isdigit, word))
+    ]
+    return post | {"pieces": pieces, "keywords": keywords}
 
 
-def mask_keyword(keyword: str) -> str:
-    """A model's keyword may be any piece of a phone number, so all long numbers go."""
-    return _LONG_NUMBER.sub("[number]", mask(keyword))
-
-
-def _phone_or_measure(match: re.Match[str]) -> str:
-    measure = _MEASURE.fullmatch(match[0]) or _DOSE_UNIT.match(match.string, match.end())
-    return match[0] if measure else "[phone]"
+def _masked(pieces: list[Piece]) -> Iterator[Piece]:
+    spans = list(phone_spans("".join(text for text, _ in pieces)))
+    if not spans:
+        yield from pieces
+        return
+    letters = [(letter, kind) for text, kind in pieces for letter in text]
+    for start, end in reversed(spans):
+        letters[start:end] = [(PHONE, "")]
+    for kind, run in groupby(letters, lambda letter: letter[1]):
+        yield "".join(letter for letter, _ in run), kind

@@ -8,9 +8,9 @@ import numpy as np
 
 from ssmil_spark.core.arrays import even_sample
 from ssmil_spark.model.trained import TrainedModel
-from ssmil_spark.review.masking import mask_keyword
 from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.selection.thresholds import point_at
+from ssmil_spark.text.phones import mask_keyword
 
 _KEYWORDS = 15
 _CURVE_POINTS = 300

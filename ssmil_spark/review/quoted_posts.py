@@ -1,19 +1,20 @@
 """What the cards show of listed users. Posts are cut down where they are: each may be huge."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.arrays import Ints, ranges
+from ssmil_spark.core.arrays import Ints, Runs, ranges
 from ssmil_spark.io.zones import Zone
-from ssmil_spark.review.masking import mask
-from ssmil_spark.review.mentions import columns_of
 from ssmil_spark.review.quoting import quote
-from ssmil_spark.review.ranking import Ranked, post_ids, post_keys
+from ssmil_spark.review.ranking import Ranked, columns_of, post_ids, post_keys
 from ssmil_spark.review.verdicts import VERDICT
-from ssmil_spark.users.blocks import DAYS
+from ssmil_spark.text.masks import mask_addresses
+from ssmil_spark.text.mentions import TIERS, Mentions
+from ssmil_spark.users.blocks import DAYS, column
 
 _BEST_POSTS = 4
 _WATCHED_POSTS = 3  # beside those, so that no verdict is given without seeing them
@@ -37,7 +38,8 @@ def describe_users(
         "label": ranked.highest("label"),
         "verdict": ranked.highest(VERDICT),
     }
-    flagged, symptoms, watched = ranked.flagged, ranked.symptoms.of.groups, ranked.watch.of.groups
+    flagged, symptoms = ranked.flagged, ranked.symptoms.of.groups
+    watched = replace(found := ranked.watch.affirmed, posts=users.owners(found.posts))
     described: list[dict[str, Any]] = [
         {
             "user_id": user_id,
@@ -47,7 +49,7 @@ def describe_users(
             },
             "flagged": bool(flagged[user]),
             "symptoms": [symptoms[group] for group in columns_of(ranked.user_symptoms, user)],
-            "watch": [watched[group] for group in columns_of(ranked.user_watch, user)],
+            "watch": _watch_chips(watched.in_post(user)),
             "n_posts": int(users.sizes[user]),
             "until": None
             if last_posts[user] == _NO_TIME
@@ -70,32 +72,25 @@ def utc_text(moment: np.datetime64) -> str:
 
 def _shown_rows(ranked: Ranked, watch_hits: Collection[int]) -> Ints:
     users, order = ranked.users, ranked.order
-    watched = ranked.watch.counts[order] > 0
-    so_far = np.cumsum(watched)
-    nth_watched = so_far - users.spread((so_far - watched)[users.starts])
+    tiers = ranked.watch.best_tiers[order]
+    watched = np.flatnonzero(tiers < len(TIERS))
+    # Of each user's watched posts, their own reports are shown first.
+    watched = watched[np.lexsort((tiers[watched], users.owners(watched)))]
+    sizes = Runs.of(users.owners(watched)).sizes
+    nth_watched = ranges(np.zeros(len(sizes), dtype=int), sizes)
     shown = ranges(np.zeros(len(users), dtype=int), users.sizes) < _BEST_POSTS
     listed = np.isin(post_keys(ranked.posts.take(order[watched])), list(watch_hits))
-    shown[watched] |= listed | (nth_watched[watched] <= _WATCHED_POSTS)
+    shown[watched] |= listed | (nth_watched < _WATCHED_POSTS)
     return order[shown]
 
 
 def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> list[dict[str, Any]]:
     posts = ranked.posts.take(rows)
     written, keywords = posts["text"].to_pylist(), _strongest_keywords(ranked, rows)
-    texts = list(map(mask, written)) if masked else written
-    watched = [ranked.watch.in_post(row) for row in rows]
-    terms = [
-        [
-            *((term, "watch") for term, _, _ in watch),
-            *((keyword, "keyword") for keyword, _ in strongest),
-            *(
-                (term, "symptom")
-                for term, _, negated in ranked.symptoms.in_post(row)
-                if not negated
-            ),
-        ]
-        for row, watch, strongest in zip(rows, watched, keywords, strict=True)
-    ]
+    texts = mask_addresses(column(posts, "text")).to_pylist() if masked else written
+    names = [[keyword for keyword, _ in strongest] for strongest in keywords]
+    negation = ranked.scorer.negation if ranked.scorer else None
+    quotes = quote(texts, names, negation, ranked.symptoms.of, ranked.watch.of)
     dates = zone.clock_times(posts["created_at"]).cast(pa.date32()).cast(pa.string())
     known = {
         "post_key": post_keys(posts),
@@ -103,7 +98,7 @@ def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> lis
         "message_id": posts["message_id"],
     }
     described = pa.table(known | {"date": dates, "days": posts[DAYS]}).to_pylist()
-    for at, quoted in enumerate(quote(texts, terms)):
+    for at, quoted in enumerate(quotes):
         # A keyword that is no longer in the text was part of something masked.
         intact = texts[at] == written[at]
         described[at] |= {
@@ -113,9 +108,16 @@ def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> lis
                 for word, part in keywords[at]
                 if intact or word in quoted.found
             ],
-            "watch": sorted({(group, negated) for _, group, negated in watched[at]}),
+            "watch": _watch_chips(ranked.watch.in_post(rows[at])),
         }
     return list(described)
+
+
+def _watch_chips(found: Mentions) -> list[tuple[str, str]]:
+    """Each group with its weightiest mention, as one of TIERS."""
+    tiers = found.tiers
+    chips = sorted((int(tiers[found.groups == group].min()), group) for group in set(found.groups))
+    return [(found.of.groups[group], TIERS[tier]) for tier, group in chips]
 
 
 def _strongest_keywords(ranked: Ranked, rows: Ints) -> list[list[tuple[str, float]]]:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 
 import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.arrays import Ints, offsets_of
+from ssmil_spark.core.arrays import Ints, Mask, offsets_of
+from ssmil_spark.text.mentions import Mentions, TermList
+from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.terms import NEGATED
 from ssmil_spark.text.words import tokenize
 
@@ -16,6 +18,7 @@ QUOTED_CHARACTERS = 1200
 GAP = ("…", "gap")
 _MOST_EXCERPTS = 4
 _LONGEST_WORD = 30  # an excerpt grows by up to this much to end between words
+_OF_A_NUMBER = "0123456789 \u00a0+()./-–"
 
 Piece = tuple[str, str]  # some text, and the kind of term that it is, if any
 Span = tuple[int, int]
@@ -24,82 +27,101 @@ Span = tuple[int, int]
 @dataclass(frozen=True)
 class Quote:
     pieces: list[Piece]
-    found: set[str]  # the terms that the text holds
+    found: set[str]  # the keywords that the text holds
 
 
-def quote(texts: Sequence[str], terms: Sequence[Sequence[tuple[str, str]]]) -> list[Quote]:
-    """`terms` has, for each text, pairs of a term and its kind, the most important first."""
+def quote(
+    texts: Sequence[str],
+    keywords: Sequence[Sequence[str]],
+    negation: Negation | None,
+    symptoms: TermList,
+    watch: TermList,
+) -> list[Quote]:
+    """`keywords` has a model's terms for each text, the strongest first, and `negation` is its."""
+    placed = _PlacedTokens(texts)
+    tokens = placed.tokens
+    negated = negation.denied(tokens) if negation else np.zeros(len(tokens.ids), dtype=bool)
+    watched, felt = watch.find(tokens), symptoms.find(tokens).affirmed
     quotes = []
-    for words, wanted in zip(_words_of(texts), terms, strict=True):
-        spans = words.spans([term for term, _ in wanted])
-        kinds = np.zeros(len(words.text), dtype=int)
-        for number, (term, _) in reversed(list(enumerate(wanted, 1))):
-            for start, end in spans.get(term, ()):
-                kinds[start:end] = number
-        anchors = list(dict.fromkeys(spans[term][0][0] for term, _ in wanted if term in spans))
-        names = np.array(["", *(kind for _, kind in wanted)])
-        quotes.append(Quote(list(_pieces(words.text, anchors, kinds, names)), set(spans)))
+    for row, (text, wanted) in enumerate(zip(texts, keywords, strict=True)):
+        counted = placed.keywords(row, wanted, negated)
+        # Each term's places, the most important term first.
+        terms = [
+            *(("watch", own) for own in _by_term(watched.in_post(row))),
+            *(("keyword", counted[keyword]) for keyword in wanted if keyword in counted),
+            *(("symptom", own) for own in _by_term(felt.in_post(row))),
+        ]
+        kinds = np.zeros(len(text), dtype=int)
+        for number, (_, places) in reversed(list(enumerate(terms, 1))):
+            for first, last in places:
+                kinds[placed.span(first)[0] : placed.span(last)[1]] = number
+        anchors = list(dict.fromkeys(placed.span(places[0][0])[0] for _, places in terms))
+        names = np.array(["", *(kind for kind, _ in terms)])
+        quotes.append(Quote(list(_pieces(text, anchors, kinds, names)), set(counted)))
     return quotes
 
 
-@dataclass(frozen=True)
-class _Words:
-    """One text's words, as the models see them, and the space-separated chunk that each is in."""
+def _by_term(found: Mentions) -> list[list[Span]]:
+    """The first and last token of each mention. Affirmed terms come first, and own ones."""
+    places = defaultdict(list)
+    for at in np.lexsort((found.whose, found.negated)):
+        places[found.names[at]].append((found.first[at], found.last[at]))
+    return list(places.values())
 
-    text: str
-    words: list[str]
-    negated: list[bool]
-    opens_clause: list[bool]
-    chunk_starts: Ints  # in characters
-    chunk_offsets: Ints  # in words
 
-    def spans(self, terms: Sequence[str]) -> dict[str, list[Span]]:
-        by_first_word = defaultdict(list)
-        for term in dict.fromkeys(terms):
+class _PlacedTokens:
+    """Texts as tokens, and where in its text each token stands."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        chunks = [text.split(" ") for text in texts]
+        self._chunks = [chunk for own in chunks for chunk in own]
+        self._starts = [
+            start
+            for own in chunks
+            for start in accumulate((len(c) + 1 for c in own[:-1]), initial=0)
+        ]
+        # Each chunk is split alone, and only the last of a text keeps its END.
+        apart = tokenize(pa.array(self._chunks, pa.large_string()))
+        firsts = offsets_of(np.array([len(own) for own in chunks], dtype=int))
+        joined = apart.without(np.delete(apart.offsets[1:] - 1, firsts[1:] - 1))
+        self._bounds, self.tokens = joined.offsets, replace(joined, offsets=joined.offsets[firsts])
+        self._words = np.array(joined.words.to_pylist(), dtype=object)[joined.ids].tolist()
+        self._spans: dict[int, Span] = {}
+
+    def keywords(self, row: int, wanted: Sequence[str], negated: Mask) -> dict[str, list[Span]]:
+        """The first and last token of each occurrence."""
+        by_first_word, places = defaultdict(list), defaultdict(list)
+        for term in wanted:
             phrase = term.removeprefix(NEGATED).split(" ")
-            by_first_word[phrase[0], term.startswith(NEGATED)].append((term, phrase))
-        spans, places = defaultdict(list), dict[int, Span]()
-        for first, key in enumerate(zip(self.words, self.negated, strict=True)):
-            for term, phrase in by_first_word.get(key, ()):
+            by_first_word[phrase[0]].append((term, phrase))
+        for first in range(*self.tokens.offsets[row : row + 2]):
+            for term, phrase in by_first_word.get(self._words[first], ()):
                 end = first + len(phrase)
-                if self.words[first:end] == phrase and not any(self.opens_clause[first + 1 : end]):
-                    for word in (first, end - 1):
-                        if word not in places:
-                            places.update(self._places_in_chunk(word))
-                    spans[term].append((places[first][0], places[end - 1][1]))
-        return spans
+                if self._words[first:end] == phrase and negated[first] == term.startswith(NEGATED):
+                    places[term].append((first, end - 1))
+        return places
 
-    def _places_in_chunk(self, word: int) -> Iterator[tuple[int, Span]]:
+    def span(self, token: int) -> Span:
+        if token not in self._spans:
+            self._spans.update(
+                self._in_chunk(int(np.searchsorted(self._bounds, token, "right")) - 1)
+            )
+        return self._spans[token]
+
+    def _in_chunk(self, chunk: int) -> Iterator[tuple[int, Span]]:
         """The place of a word that the tokenizer spelled anew, such as "𝐟𝐞𝐯𝐞𝐫", is a guess."""
-        chunk = np.searchsorted(self.chunk_offsets, word, side="right") - 1
-        start, end = int(self.chunk_starts[chunk]), int(self.chunk_starts[chunk + 1]) - 1
         # "İ" is the one letter whose lower case is longer.
-        folded, at = self.text[start:end].replace("İ", "I").replace("’", "'").lower(), 0
-        for index in range(*self.chunk_offsets[chunk : chunk + 2]):
-            found = folded.find(self.words[index], at, at + QUOTED_CHARACTERS)
+        folded = self._chunks[chunk].replace("İ", "I").replace("’", "'").lower()
+        start, at = self._starts[chunk], 0
+        for token in range(*self._bounds[chunk : chunk + 2]):
+            if self.tokens.is_punctuation[self.tokens.ids[token]]:
+                continue
+            found = folded.find(self._words[token], at, at + QUOTED_CHARACTERS)
             if found < 0:
-                yield index, (start + at, min(end, start + at + _LONGEST_WORD))
+                yield token, (start + at, start + min(len(folded), at + _LONGEST_WORD))
             else:
-                at = found + len(self.words[index])
-                yield index, (start + found, start + at)
-
-
-def _words_of(texts: Sequence[str]) -> Iterator[_Words]:
-    chunks = [text.split(" ") for text in texts]
-    tokens = tokenize(pa.array(texts, pa.large_string()))
-    by_chunk = tokenize(pa.array([chunk for own in chunks for chunk in own], pa.large_string()))
-    words = np.array(tokens.words.to_pylist(), dtype=object)[tokens.ids]
-    firsts = offsets_of(np.array([len(own) for own in chunks], dtype=int))
-    for row, text in enumerate(texts):
-        own = slice(*tokens.offsets[row : row + 2])
-        yield _Words(
-            text,
-            words[own].tolist(),
-            tokens.negated[own].tolist(),
-            tokens.opens_clause[own].tolist(),
-            offsets_of(np.array([len(chunk) + 1 for chunk in chunks[row]])),
-            by_chunk.offsets[firsts[row] : firsts[row + 1] + 1] - own.start,
-        )
+                at = found + len(self._words[token])
+                yield token, (start + found, start + at)
 
 
 def _pieces(text: str, anchors: list[int], kinds: Ints, names: np.ndarray) -> Iterator[Piece]:
@@ -126,4 +148,10 @@ def _excerpts(text: str, anchors: list[int]) -> Iterator[Span]:
         end = start + width
         before = text.rfind(" ", max(start - _LONGEST_WORD, 0), start)
         after = text.find(" ", end, end + _LONGEST_WORD)
-        yield start if before < 0 else before + 1, end if after < 0 else after
+        start, end = start if before < 0 else before + 1, end if after < 0 else after
+        # Half of a phone number could not be recognised, and masked.
+        if start > 0:
+            start = min(anchor, end - len(text[start:end].lstrip(_OF_A_NUMBER)))
+        if end < len(text):
+            end = start + len(text[start:end].rstrip(_OF_A_NUMBER))
+        yield start, end

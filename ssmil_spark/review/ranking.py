@@ -12,10 +12,14 @@ from ssmil_spark.core.arrays import Floats, Ints, Mask, Runs, offsets_of
 from ssmil_spark.core.features import KEYWORDS, Matrix
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.core.linear import MessageScores
-from ssmil_spark.review.mentions import Mentions, TermList
-from ssmil_spark.text.words import tokenize
+from ssmil_spark.text.attribution import WHOSE
+from ssmil_spark.text.mentions import Mentions, TermList
+from ssmil_spark.text.words import Tokens, tokenize
 from ssmil_spark.users import blocks
 from ssmil_spark.users.scoring import Scorer, evidence_order, top_rows
+
+# Without a model, a symptom group counts 1, and a negated one this much.
+_NEGATED_SYMPTOM = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,15 @@ class Ranking:
         tokens = tokenize(blocks.column(block, "text"))
         symptoms, watch = self.symptoms.find(tokens), self.watch.find(tokens)
         scored = self.scorer.score(block, tokens) if self.scorer else None
-        scores = scored.totals if scored else symptoms.symptom_scores()
-        return Ranked(self.scorer, block, scores, scored, symptoms, watch)
+        scores = scored.totals if scored else _symptom_scores(symptoms)
+        return Ranked(self.scorer, block, tokens, scores, scored, symptoms, watch)
 
 
 @dataclass(frozen=True)
 class Ranked:
     scorer: Scorer | None
     posts: pa.Table
+    tokens: Tokens
     scores: Floats
     scored: MessageScores | None
     symptoms: Mentions
@@ -52,10 +57,11 @@ class Ranked:
         scored = self.scored and self.scored[rows]
         kept = (
             self.posts.take(rows),
+            self.tokens.only(rows),
             self.scores[rows],
             scored,
-            self.symptoms[rows],
-            self.watch[rows],
+            self.symptoms.in_posts(chosen),
+            self.watch.in_posts(chosen),
         )
         return Ranked(self.scorer, *kept)
 
@@ -91,11 +97,13 @@ class Ranked:
         """Users by groups: those of the evidence, and of other flagged posts."""
         telling = self._verdicts(self.scores)["prediction"] == 1
         telling[self.tops] = True
-        return self.by_user(self.symptoms.groups(), telling)
+        return self.by_user(self.symptoms.affirmed.by_group(), telling)
 
     @cached_property
-    def user_watch(self) -> Matrix:
-        return self.by_user(self.watch.groups())
+    def user_watch(self) -> list[Matrix]:
+        """For each of WHOSE, users by groups."""
+        found = self.watch.affirmed
+        return [self.by_user(found[found.whose == kind].by_group()) for kind in range(len(WHOSE))]
 
     def by_user(self, matrix: Matrix, counted: Mask | None = None) -> Matrix:
         """Whether any of a user's posts, or of the `counted` ones, has each column."""
@@ -117,6 +125,15 @@ class Ranked:
     @property
     def _keywords(self) -> Matrix | None:
         return self.scored and self.scored.features.groups[KEYWORDS]
+
+
+def _symptom_scores(found: Mentions) -> Floats:
+    affirmed, mentioned = (np.diff(own.by_group().indptr) for own in (found.affirmed, found))
+    return np.asarray(affirmed + _NEGATED_SYMPTOM * (mentioned - affirmed))
+
+
+def columns_of(matrix: Matrix, row: int) -> list[int]:
+    return sorted(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]].tolist())
 
 
 def post_ids(posts: pa.Table) -> pa.Array:

@@ -14,7 +14,8 @@ from scipy import sparse
 from ssmil_spark.core.arrays import Hashes, Ints, Mask, Runs, run_starts
 from ssmil_spark.core.features import Keep, Matrix
 from ssmil_spark.errors import InputError
-from ssmil_spark.text.terms import NEGATED, Occurrences, count_matrix, positions_in
+from ssmil_spark.text.masks import LONG_NUMBER, NUMBER
+from ssmil_spark.text.terms import NEGATED, count_matrix, positions_in, term_hashes
 from ssmil_spark.text.words import Tokens
 
 
@@ -50,25 +51,33 @@ class BlockTerms:
     offsets: Ints
 
     @classmethod
-    def of(cls, tokens: Tokens, users: Runs, pairs: bool, keep: Keep) -> "BlockTerms":
-        lengths = [1, 2] if pairs else [1]
-        found = Occurrences.of(tokens, lengths)
-        encoded = pa.array(found.hashes).dictionary_encode()
+    def of(
+        cls, tokens: Tokens, negated: Mask, users: Runs, pairs: bool, keep: Keep
+    ) -> "BlockTerms":
+        longest, is_word = 2 if pairs else 1, ~tokens.is_punctuation.take(tokens.ids)
+        terms = np.column_stack([own[at] for own, at in term_hashes(tokens, negated, longest)])
+        whole = np.column_stack([is_word, is_word & np.roll(is_word, -1)][:longest])
+        cells = np.flatnonzero(whole)
+        encoded = pa.array(terms.take(cells)).dictionary_encode()
         hashes, ids = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+        offsets = np.searchsorted(cells, tokens.offsets * longest)
 
         example = np.empty(len(hashes), dtype=int)
-        example[ids] = np.flatnonzero(found.found.ravel())
-        token, is_pair = np.divmod(example, len(lengths))
-        second = np.where(is_pair, tokens.ids[token + is_pair], -1)
-        arrays = tokens.ids[token], second, tokens.negated[token]
+        example[ids] = cells
+        token, is_pair = np.divmod(example, longest)
+        first, second = tokens.ids[[token, token + is_pair]].astype(np.int32)
+        second[is_pair == 0] = -1
+        arrays = first, second, negated[token]
         spellings = Spellings(keep(hashes), tokens.words, *map(keep, arrays))
 
-        by_user = np.append(found.offsets[users.starts], len(ids)).astype(np.int32)
+        by_user = np.append(offsets[users.starts], len(ids)).astype(np.int32)
         shape = len(users), len(hashes)
         # Transposing lines up each term's users, which makes repeats cheap to merge.
         used = sparse.csr_array((np.ones(len(ids), dtype=bool), ids, by_user), shape).tocsc()
         used.sum_duplicates()
-        return cls(spellings, keep(np.diff(used.indptr)), keep(ids), keep(found.offsets))
+        # With no users, a term is never chosen.
+        counts = np.diff(used.indptr) * ~_may_be_a_phone_number(tokens, first, second)
+        return cls(spellings, keep(counts), keep(ids), keep(offsets))
 
     def count(self, vocabulary: Hashes) -> tuple[Matrix, Ints, Ints]:
         """The counts over the vocabulary; and its terms here, by column and by own place."""
@@ -106,6 +115,11 @@ def choose_terms(
             "or give a keyword list"
         )
     return best
+
+
+def _may_be_a_phone_number(tokens: Tokens, first: Ints, second: Ints) -> Mask:
+    long, number = (np.append(tokens.matching(own), False) for own in (LONG_NUMBER, NUMBER))
+    return np.asarray(long[first] | long[second] | number[first] & number[second])
 
 
 def _merged(pieces: Sequence[tuple[Hashes, Ints]]) -> tuple[Hashes, Ints]:

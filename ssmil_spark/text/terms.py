@@ -3,8 +3,8 @@
 A term is named by its words. If its first word is negated, the name starts with `not_`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,11 @@ from scipy import sparse
 from ssmil_spark.core.arrays import Hashes, Ints, Mask, mix, offsets_of, ranges
 from ssmil_spark.core.features import Matrix
 from ssmil_spark.core.hashing import bytes_of
-from ssmil_spark.text.words import Tokens
+from ssmil_spark.text.words import Tokens, places_in
 
 NEGATED = "not_"
 _NEGATION_SALT = np.uint64(0x9E3779B97F4A7C15)
+_BITS_OF_SORTED_ROWS = 8
 
 
 def hash_words(words: pa.Array) -> Hashes:
@@ -37,55 +38,42 @@ def hash_names(names: pa.Array) -> tuple[Hashes, Ints]:
     hashes = _first(words[bounds[:-1]], negated)
     for place in range(1, sizes.max(initial=1)):
         longer = sizes > place
-        hashes[longer] = _extended(hashes[longer], words[bounds[:-1][longer] + place])
+        hashes[longer] = mix(hashes[longer]) + words[bounds[:-1][longer] + place]
     return hashes, sizes
 
 
-@dataclass(frozen=True)
-class Occurrences:
-    """Every term of some messages, in order of its first token."""
+def term_hashes(
+    tokens: Tokens, negated: Mask, longest: int
+) -> Iterator[tuple[Hashes, Ints | slice]]:
+    """For terms of one word, of two, and so on: hashes, and which of them starts at each token.
 
-    hashes: Hashes
-    offsets: Ints  # per message
-    found: Mask  # by first token and length: whether a term is there
-
-    @classmethod
-    def of(cls, tokens: Tokens, lengths: Sequence[int]) -> "Occurrences":
-        words = hash_words(tokens.words)[tokens.ids]
-        table = np.zeros((len(words), len(lengths)), dtype=np.uint64)
-        found = np.zeros(table.shape, dtype=bool)
-        hashes, whole = _first(words, tokens.negated), np.ones(len(words), dtype=bool)
-        for length in range(1, max(lengths) + 1):
-            if length > 1:
-                hashes = _extended(hashes[:-1], words[length - 1 :])
-                whole = whole[:-1] & ~tokens.opens_clause[length - 1 :]
-            if length in lengths:
-                table[: len(hashes), lengths.index(length)] = hashes
-                found[: len(hashes), lengths.index(length)] = whole
-        flat = found.ravel()
-        missing = np.flatnonzero(~flat)
-        cells = tokens.offsets * len(lengths)
-        return cls(table.ravel()[flat], cells - np.searchsorted(missing, cells), found)
-
-
-def terms_from(tokens: Tokens, starts: Ints, longest: int) -> Iterator[tuple[Ints, Hashes]]:
-    """For each length in turn: those of these tokens that begin a term so long, and its hash."""
-    words, opens_clause = hash_words(tokens.words), np.append(tokens.opens_clause, True)
-    hashes = _first(words[tokens.ids[starts]], tokens.negated[starts])
-    yield starts, hashes
-    for place in range(1, longest):
-        goes_on = ~opens_clause[starts + place]
-        starts = starts[goes_on]
-        hashes = _extended(hashes[goes_on], words[tokens.ids[starts + place]])
-        yield starts, hashes
+    Where a term would run over punctuation, or past the last token, its hash is that of no name.
+    """
+    words = hash_words(tokens.words)
+    singles = np.append(_first(words, np.False_), _first(words, np.True_))
+    places = tokens.ids.copy()
+    places[np.flatnonzero(negated)] += len(words)
+    yield singles, places
+    hashes = singles
+    for further in range(1, longest):
+        hashes = mix(hashes).take(places) if further == 1 else mix(hashes)
+        hashes[:-further] += words.take(tokens.ids[further:])
+        yield hashes, slice(None)
 
 
 def count_matrix(columns: Ints, offsets: Ints, width: int) -> Matrix:
     """A row per message that counts its occurrences by column. Column -1 is left out."""
-    unknown = columns < 0
-    offsets = offsets - np.searchsorted(np.flatnonzero(unknown), offsets)
-    columns = columns[~unknown].astype(np.int32, copy=False)
-    arrays = np.ones(len(columns)), columns, offsets.astype(np.int32)
+    known = np.flatnonzero(columns >= 0)
+    offsets = np.searchsorted(known, offsets)
+    # A few rows at a time sort as one array of 32 bits, several times as fast as SciPy sorts each.
+    shift = width.bit_length()
+    step = 1 << min(32 - shift, _BITS_OF_SORTED_ROWS)
+    rows = np.arange(len(offsets) - 1, dtype=np.uint32) % step << shift
+    cells = rows.repeat(np.diff(offsets)) | columns.take(known).astype(np.uint32)
+    for start, end in pairwise([*offsets[::step].tolist(), len(cells)]):
+        cells[start:end].sort()
+    cells &= (1 << shift) - 1
+    arrays = np.ones(len(cells)), cells.view(np.int32), offsets.astype(np.int32)
     counts = sparse.csr_array(arrays, shape=(len(offsets) - 1, width))
     counts.sum_duplicates()
     return counts
@@ -93,12 +81,17 @@ def count_matrix(columns: Ints, offsets: Ints, width: int) -> Matrix:
 
 def positions_in(known: Hashes, hashes: Hashes) -> Ints:
     """Where each hash stands in `known`, or -1."""
-    return np.asarray(pc.index_in(pa.array(hashes), pa.array(known)).fill_null(-1))
+    # A table by the leading bits settles nearly all, in half the time of Arrow's lookup.
+    bits, numbers = len(known).bit_length() + 3, np.arange(len(known))
+    table, shift = np.full(1 << bits, -1, dtype=np.int32), np.uint64(64 - bits)
+    table[slots := (known >> shift).view(int)] = numbers
+    displaced = np.flatnonzero(table[slots] != numbers)
+    places = table.take((hashes >> shift).view(int))
+    unsettled = np.flatnonzero((places >= 0) & (known.take(places) != hashes))
+    among_displaced = places_in(pa.array(hashes[unsettled]), pa.array(known[displaced]))
+    places[unsettled] = np.append(displaced, -1)[among_displaced]
+    return places
 
 
-def _first(words: Hashes, negated: Mask) -> Hashes:
+def _first(words: Hashes, negated: Mask | np.bool_) -> Hashes:
     return words ^ (negated * _NEGATION_SALT)
-
-
-def _extended(hashes: Hashes, words: Hashes) -> Hashes:
-    return mix(hashes) + words

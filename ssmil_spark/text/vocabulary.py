@@ -4,47 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy import sparse
 
 from ssmil_spark.core.features import Matrix
 from ssmil_spark.text.lists import spelled
-from ssmil_spark.text.terms import (
-    NEGATED,
-    Occurrences,
-    count_matrix,
-    hash_names,
-    positions_in,
-    terms_from,
-)
+from ssmil_spark.text.negation import Negation
+from ssmil_spark.text.terms import NEGATED, count_matrix, hash_names, positions_in, term_hashes
 from ssmil_spark.text.words import Tokens
 
 
 class Vocabulary:
-    def __init__(self, terms: Sequence[str] | pa.Array) -> None:
-        self.terms = pa.array(terms, pa.string())
+    def __init__(self, terms: Sequence[str] | pa.Array, negation: Negation) -> None:
+        self.terms, self.negation = pa.array(terms, pa.string()), negation
         self._hashes, sizes = hash_names(self.terms)
-        self._lengths = np.unique(sizes).tolist()
+        self._longest = int(sizes.max(initial=1))
 
     @classmethod
-    def of_keywords(cls, phrases: Sequence[str]) -> "Vocabulary":
+    def of_keywords(cls, phrases: Sequence[str], negation: Negation) -> "Vocabulary":
         """The phrases, then the negated form of each."""
         terms = list(dict.fromkeys(spelled(phrases)))
-        return cls(terms + [NEGATED + term for term in terms])
+        return cls(terms + [NEGATED + term for term in terms], negation)
 
     def __len__(self) -> int:
         return len(self.terms)
 
     def count(self, tokens: Tokens) -> Matrix:
-        found = Occurrences.of(tokens, self._lengths)
-        return count_matrix(positions_in(self._hashes, found.hashes), found.offsets, len(self))
-
-    def mentions(self, tokens: Tokens) -> Matrix:
-        """Whether each message has each term. Far quicker than `count` for a short list."""
-        phrases = pc.split_pattern(pc.replace_substring(self.terms, NEGATED, ""), " ")
-        starts = np.flatnonzero(tokens.among(pc.list_element(phrases, 0)))
-        firsts, hashes = zip(*terms_from(tokens, starts, max(self._lengths)), strict=True)
-        columns = positions_in(self._hashes, np.concatenate(hashes))
-        rows = np.searchsorted(tokens.offsets, np.concatenate(firsts)[columns >= 0], "right") - 1
-        shape = len(tokens.offsets) - 1, len(self)
-        return sparse.csr_array((np.ones(len(rows), bool), (rows, columns[columns >= 0])), shape)
+        terms = term_hashes(tokens, self.negation.denied(tokens), self._longest)
+        columns = np.column_stack([positions_in(self._hashes, own)[at] for own, at in terms])
+        return count_matrix(columns.ravel(), tokens.offsets * self._longest, len(self))

@@ -18,6 +18,7 @@ from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import Request, Workers, total
 from ssmil_spark.text import learning
 from ssmil_spark.text.learning import BlockTerms, Spellings
+from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 from ssmil_spark.users import blocks
@@ -34,6 +35,7 @@ TERM_NAMES = pa.schema([("columns", pa.list_(pa.int64())), ("terms", pa.list_(pa
 @dataclass(frozen=True)
 class Loading:
     step: blocks.Step
+    negation: Negation
     vocabulary: Vocabulary | None = None  # without one, texts wait for the driver's choice
     word_pairs: bool = True
 
@@ -171,7 +173,10 @@ def _bags_of(
     elif loading.vocabulary is not None:
         groups[KEYWORDS] = loading.vocabulary.count(tokenize(blocks.texts_of(table)))
     else:
-        terms = BlockTerms.of(tokenize(blocks.texts_of(table)), users, loading.word_pairs, keep)
+        tokens = tokenize(blocks.texts_of(table))
+        terms = BlockTerms.of(
+            tokens, loading.negation.denied(tokens), users, loading.word_pairs, keep
+        )
     if blocks.EMBEDDING in table.column_names:
         groups[EMBEDDING] = blocks.embeddings_of(table)
     keys = blocks.keys_of(table)[users.starts]

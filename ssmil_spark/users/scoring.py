@@ -13,6 +13,9 @@ from ssmil_spark.core.arrays import Floats, Ints, Runs, offsets_of, ranges, run_
 from ssmil_spark.core.bags import UNLABELLED
 from ssmil_spark.core.features import KEYWORDS, Features, Matrix
 from ssmil_spark.core.linear import LinearModel, MessageScores, Pooling
+from ssmil_spark.text.attribution import WHOSE
+from ssmil_spark.text.mentions import Mentions, TermList
+from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import Tokens, tokenize
 from ssmil_spark.users import blocks
@@ -26,7 +29,7 @@ _KEYWORDS = pa.list_(pa.struct([("keyword", pa.string()), ("contribution", pa.fl
 _PARTS = {KEYWORDS: "keyword_score", groups.EMBEDDING: "encoder_score"}
 _USER_COLUMNS = (
     *("user_id", "probability", "prediction", "n_messages", "message_id", "text", "keywords"),
-    *("created_at", "score", *_PARTS.values(), "watch_terms", "watch_message_ids"),
+    *("created_at", "score", *_PARTS.values(), "watch_terms", "watch_message_ids", "watch_whose"),
 )
 _OF_THE_TOP_MESSAGE = ("user_id", "message_id", "text", "created_at")
 
@@ -36,12 +39,12 @@ class Scorer:
     model: LinearModel
     threshold: float
     names: pa.Array
-    reads_text: bool
+    negation: Negation | None  # None if the model reads features, not text
     embedder: Embedder | None = None
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.names)
+    def _vocabulary(self) -> Vocabulary | None:
+        return Vocabulary(self.names, self.negation) if self.negation else None
 
     @property
     def message_schema(self) -> pa.Schema:
@@ -56,13 +59,13 @@ class Scorer:
         types |= {field.name: field.type for field in given if field.name in _OF_THE_TOP_MESSAGE}
         types["n_messages"] = pa.int64()
         if watching:
-            types["watch_terms"] = pa.list_(pa.string())
+            types["watch_terms"] = types["watch_whose"] = pa.list_(pa.string())
             if "message_id" in types:
                 types["watch_message_ids"] = pa.list_(pa.string())
         return pa.schema([(name, types[name]) for name in _USER_COLUMNS if name in types])
 
     def score(self, block: pa.Table, tokens: Tokens | None = None) -> MessageScores:
-        if self.reads_text:
+        if self._vocabulary is not None:
             found = self._vocabulary.count(tokens or tokenize(blocks.texts_of(block)))
         else:
             found = features_of(block, len(self.names))
@@ -76,7 +79,7 @@ class Scorer:
         scored = self.score(table)
         return pa.table(self.verdicts(scored.totals) | self.evidence(scored, np.arange(len(table))))
 
-    def users(self, block: pa.Table, watch: Vocabulary | None = None) -> pa.Table:
+    def users(self, block: pa.Table, watch: TermList | None = None) -> pa.Table:
         """A row per user, with their KEY."""
         users = blocks.users_of(block)
         tokens = None if watch is None else tokenize(blocks.texts_of(block))
@@ -87,7 +90,7 @@ class Scorer:
         columns |= self.verdicts(self.model.pooling.user_scores(scored.totals, users))
         columns |= {"n_messages": users.sizes} | self.evidence(scored, tops)
         if watch is not None and tokens is not None:
-            columns |= _watch_hits(block, users, tokens, watch)
+            columns |= _watch_hits(block, users, watch.find(tokens))
         return pa.table({n: columns[n] for n in (*_USER_COLUMNS, blocks.KEY) if n in columns})
 
     def verdicts(self, scores: Floats) -> dict[str, Floats]:
@@ -150,15 +153,16 @@ def labelled_scores(pooling: Pooling, block: pa.Table) -> pa.Table:
     return pa.table([scores, labels], schema=LABELLED_SCORES).filter(labels != UNLABELLED)
 
 
-def _watch_hits(
-    block: pa.Table, users: Runs, tokens: Tokens, watch: Vocabulary
-) -> dict[str, pa.Array]:
-    """Every watched term in any of a user's messages, and beside each its message's id."""
-    messages, terms = watch.mentions(tokens).nonzero()
+def _watch_hits(block: pa.Table, users: Runs, found: Mentions) -> dict[str, pa.Array]:
+    """Every watched term in any of a user's messages; beside each, its message and whose it is."""
+    order = np.lexsort((found.whose, found.names, found.posts))
+    kept = order[run_starts((found.posts * len(found.of.names) + found.names)[order])]
+    messages = found.posts[kept]
     owners = users.owners(messages)
-    hits = {"owner": owners, "watch_terms": watch.terms.take(terms)}
+    hits = {"owner": owners, "watch_terms": found.of.names.take(found.names[kept])}
     if "message_id" in block.column_names:
         hits["watch_message_ids"] = block["message_id"].take(messages).cast(pa.string())
+    hits["watch_whose"] = pa.array(WHOSE).take(found.whose[kept])
     ordered = pa.table(hits).sort_by([(name, "ascending") for name in hits])
     offsets = np.searchsorted(owners, np.arange(len(users) + 1))
     return {

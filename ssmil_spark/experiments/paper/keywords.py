@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from ssmil_spark.engine.rows import UserRows
-from ssmil_spark.review.mentions import TermList
+from ssmil_spark.text.mentions import TermList
+from ssmil_spark.text.phones import mask
 from ssmil_spark.text.words import tokenize
 from ssmil_spark.users.blocks import texts_of
 from ssmil_spark.users.scoring import Scorer
@@ -16,20 +17,19 @@ _TOP_KEYWORDS = 10
 _TOP_SYMPTOMS, _EXAMPLES = 5, 3
 
 
-def keyword_tables(posts: UserRows, scorer: Scorer, groups: Mapping[str, str]) -> dict[str, Any]:
-    """`groups` maps a keyword to its symptom. A negated one, as in "no fever", is no mention."""
-    listed = TermList(dict(groups))
+def keyword_tables(posts: UserRows, scorer: Scorer, listed: TermList) -> dict[str, Any]:
+    """A negated keyword, as in "no fever", is no mention."""
 
     def mentions(block: pa.Table) -> tuple[Counter[tuple[bool, str]], dict[tuple[str, str], float]]:
         tokens = tokenize(texts := texts_of(block))
         said = scorer.verdicts(scorer.score(block, tokens).totals)
         counts, examples = Counter[tuple[bool, str]](), {}
-        for row, term in zip(*listed.find(tokens).found.nonzero(), strict=True):
-            if not listed.negated[term]:
-                counts[positive := bool(said["prediction"][row]), listed.terms[term]] += 1
-                if positive:
-                    symptom = listed.groups[listed.group_of[term]]
-                    examples[symptom, texts[row].as_py()] = float(said["probability"][row])
+        found = listed.find(tokens).affirmed
+        for row, term in set(zip(found.posts.tolist(), found.terms.tolist(), strict=True)):
+            counts[positive := bool(said["prediction"][row]), listed.terms[term]] += 1
+            if positive:
+                symptom = listed.groups[listed.group_of[term]]
+                examples[symptom, texts[row].as_py()] = float(said["probability"][row])
         return counts, examples
 
     counts, texts = Counter[tuple[bool, str]](), defaultdict[str, dict[str, float]](dict)
@@ -56,7 +56,7 @@ def _examples(texts: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
         {
             "symptom": symptom,
             "texts": len(own),
-            "examples": sorted(own, key=lambda t: (-own[t], t))[:_EXAMPLES],
+            "examples": list(map(mask, sorted(own, key=lambda t: (-own[t], t))[:_EXAMPLES])),
         }
         for symptom, own in commonest
     ]

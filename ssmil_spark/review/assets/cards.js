@@ -6,6 +6,14 @@ const MARK_TITLES = {
   watch: "On the watch list",
 };
 
+// Whose event a serious term is, or that it is denied.
+const TIERS = {
+  own: { style: "serious", note: "" },
+  known: { style: "serious", note: ", someone they know" },
+  other: { style: "plain", note: ", news or hearsay" },
+  negated: { style: "plain", note: ", negated" },
+};
+
 /** Outside the evidence, a model's keywords are weak, and marking them would only distract. */
 function postText(post, isEvidence) {
   const pieces = post.pieces.map(([text, kind]) => {
@@ -53,9 +61,8 @@ class Card {
     Object.assign(this, { entry, marks, onChange, user: data.review.users[entry.user] });
     this.lead = this.user.posts[entry.post ?? 0];
     this.others = this.user.posts.filter((post) => post !== this.lead);
-    const watched =
-      entry.post === undefined ? this.user.watch : this.lead.watch.map(([group]) => group);
-    this.groups = [...this.user.symptoms, ...watched];
+    this.watched = entry.post === undefined ? this.user.watch : this.lead.watch;
+    this.groups = [...this.user.symptoms, ...this.watched.map(([group]) => group)];
     const isEvidence = entry.post === undefined;
     const evidence = html(
       "div.evidence",
@@ -77,8 +84,6 @@ class Card {
 
   heading() {
     const { user, entry } = this;
-    const watched =
-      entry.post === undefined ? user.watch.map((group) => [group, false]) : this.lead.watch;
     const probability =
       user.probability !== null &&
       html(
@@ -93,7 +98,7 @@ class Card {
       html(
         "span.chip.plain",
         { title: "The earliest is shown, and your verdict is on its author alone" },
-        `${number(entry.copies)} copies by ${counted(entry.authors, "user")}`,
+        `${number(entry.copies)} posts of this story by ${counted(entry.authors, "user")}`,
       );
     this.known = html("span.chip.plain");
     return html(
@@ -101,9 +106,7 @@ class Card {
       {},
       probability,
       html("bdi.name", {}, user.name),
-      watched.map(([group, negated]) =>
-        html(negated ? "span.chip.plain" : "span.chip.serious", {}, group, negated && ", negated"),
-      ),
+      this.watched.map(([group, tier]) => html(`span.chip.${TIERS[tier].style}`, {}, group, TIERS[tier].note)),
       user.symptoms.map((group) => html("span.chip", {}, group)),
       copies,
       this.known,
@@ -121,7 +124,7 @@ class Card {
       html("li", {}, postText(post, this.user.posts[0] === post), postFacts(post)),
     );
     this.details = html("details", {}, html("summary.small", {}, summary), html("ul", {}, posts));
-    this.details.open = this.others.some((post) => post.watch.some(([, negated]) => !negated));
+    this.details.open = this.others.some((post) => post.watch.some(([, tier]) => TIERS[tier].style === "serious"));
     return this.details;
   }
 

@@ -27,10 +27,11 @@ function teachIntroduction() {
 
 function watchIntroduction() {
   const { watch, watch_total: total } = data.review;
+  const leftOff = total - watch.reduce((sum, entry) => sum + entry.copies, 0);
   return sentences(
-    "Posts with a rare serious term, whatever their score. Copies are grouped, and negated mentions come last.",
-    total > watch.length
-      ? `${number(total - watch.length)} of ${number(total)} were left off: the output of ssmil predict has every hit.`
+    "Posts with a rare serious term, whatever their score. The writer's own events come first, then those of people they know, then news and hearsay, and last denials. Retellings of one story are grouped.",
+    leftOff
+      ? `${number(leftOff)} of ${counted(total, "post")} were left off: the output of ssmil predict has every hit.`
       : "None was left off.",
     data.overview.totals.reviewed && "Posts that a verdict covers are not counted.",
   );

@@ -58,6 +58,20 @@ function daysSection({ days, last_day: last, totals }) {
   );
 }
 
+function seriousSections({ watch, totals }) {
+  return [
+    ["own", "Serious events: the writer's own", "serious"],
+    ["known", "Serious events: someone they know", "serious"],
+    ["other", "Serious terms in news and hearsay", "faint"],
+  ].map(([whose, title, style]) =>
+    section(
+      title,
+      `${counted(totals[`watched_${whose}`], "user")}, whatever their score. Whose event it is was judged from the wording, and negated mentions do not count.`,
+      barChart(title, watch[whose], { style }),
+    ),
+  );
+}
+
 function inputSection({ totals }) {
   const [since, until] = data.window;
   const facts = factList([
@@ -86,7 +100,7 @@ function inputSection({ totals }) {
 
 function overviewPanel() {
   const overview = data.overview;
-  const { users, posts, flagged, watched, flagged_without_symptom: unnamed } = overview.totals;
+  const { users, posts, flagged, watched_own: own, flagged_without_symptom: unnamed } = overview.totals;
   const symptoms = section(
     data.model ? "Flagged users by symptom" : "Users by symptom",
     sentences(
@@ -96,11 +110,6 @@ function overviewPanel() {
     ),
     barChart("Users by symptom group", overview.symptoms),
   );
-  const serious = section(
-    "Users who mention a serious term",
-    "All users, whatever their score. Negated mentions do not count here.",
-    barChart("Users by serious term", overview.watch, { style: "serious" }),
-  );
   const share = users ? ` (${percent(flagged / users, 1)})` : "";
   return html(
     "div",
@@ -109,13 +118,13 @@ function overviewPanel() {
       [number(users), "users"],
       [number(posts), "posts"],
       [number(flagged), (data.model ? "flagged" : "mention a symptom") + share],
-      [number(watched), "mention a serious term"],
+      [number(own), "report a serious event of their own"],
     ]),
     html(
       "div.boxes",
       {},
       symptoms,
-      serious,
+      seriousSections(overview),
       weekSections(overview),
       daysSection(overview),
       inputSection(overview),

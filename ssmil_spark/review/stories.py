@@ -1,0 +1,134 @@
+"""The watch list of a page: posts with a serious term, and retellings of one story as one entry."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges
+from ssmil_spark.core.features import Matrix
+from ssmil_spark.review.ranking import Ranked, post_keys
+from ssmil_spark.text.attribution import OTHER
+from ssmil_spark.text.mentions import TIERS
+from ssmil_spark.text.terms import hash_words
+from ssmil_spark.users.blocks import KEY, column
+
+_MOST_WORDS = 40  # of a long post, those with the least hashes: a MinHash
+_STEM = 5  # letters, so that "suffers" and "suffered" are one word
+# Shared words, as a share of the words in either post. News is retold freely. People's own reports
+# are alike by nature, so only a long one that is nearly word for word is taken for a copy.
+_RETOLD, _COPIED, _FEWEST_TO_COPY = 0.4, 0.8, 8
+# A retelling that adds a comment still holds most of the shorter post.
+_CONTAINED, _FEWEST_CONTAINED = 0.7, 5
+
+
+def watched_posts(ranked: Ranked) -> pa.Table:
+    """A row for each post with a watched term, and no text."""
+    found = ranked.watch
+    rows = np.flatnonzero(found.counts)
+    posts = ranked.posts.take(rows)
+    return pa.table(
+        {
+            **{name: posts[name] for name in ("user_id", KEY, "created_at")},
+            "post_key": post_keys(posts),
+            "tier": found.best_tiers[rows],
+            "groups": _as_lists(found.by_group()[rows]),
+            "words": _content_words(ranked, rows),
+        }
+    )
+
+
+def stories(posts: pa.Table, top: int) -> list[dict[str, Any]]:
+    """Own reports first. The earliest post of each story stands for all."""
+    posts = posts.sort_by([(name, "ascending") for name in ("created_at", "user_id", "post_key")])
+    likeness, waiting = _Likeness(posts), np.ones(len(posts), dtype=bool)
+    newest_first = pc.sort_indices(posts, [("created_at", "descending"), ("post_key", "ascending")])
+    told: list[dict[str, Any]] = []
+    for post in _in_turns(likeness, newest_first.to_numpy().astype(int), waiting):
+        waiting[story := likeness.story_of(post, waiting)] = False
+        first = int(story[0])
+        told.append(
+            {name: posts[name][first].as_py() for name in ("user_id", "post_key")}
+            | {"copies": len(story), "authors": len(np.unique(likeness.authors[story]))}
+            | {"tier": TIERS[likeness.tiers[post]]}
+        )
+        if len(told) == top:
+            break
+    return told
+
+
+class _Likeness:
+    def __init__(self, posts: pa.Table) -> None:
+        self.tiers, self.authors = posts["tier"].to_numpy(), posts[KEY].to_numpy()
+        self.groups, self._words = (_as_matrix(column(posts, name)) for name in ("groups", "words"))
+        self._posts_by_word, self._sizes = self._words.T.tocsr(), np.diff(self._words.indptr)
+
+    def story_of(self, post: int, waiting: Mask) -> Ints:
+        """The waiting posts that tell what this one tells, earliest first."""
+        alike = self._alike(post, waiting)
+        # No term may be lost behind a post that lacks it.
+        groups = self.groups[alike].toarray()
+        first = alike[(groups >= self.groups[[post]].toarray()).all(axis=1).argmax()]
+        if first != post:
+            alike = np.union1d(alike, self._alike(first, waiting))
+            groups = self.groups[alike].toarray()
+        story = alike[(groups <= self.groups[[first]].toarray()).all(axis=1)]
+        return np.append(first, story[story != first])
+
+    def _alike(self, post: int, waiting: Mask) -> Ints:
+        words = self._words.indices[slice(*self._words.indptr[post : post + 2])]
+        shared = np.bincount(self._posts_by_word[words].indices, minlength=len(waiting))
+        near = np.flatnonzero(shared >= min(_RETOLD * len(words), _FEWEST_CONTAINED))
+        near = near[waiting[near] & (self.tiers[near] == self.tiers[post])]
+        shared, sizes = shared[near], self._sizes[near]
+        either, shorter = sizes + len(words) - shared, np.minimum(sizes, len(words))
+        if self.tiers[post] == OTHER:
+            contained = shared >= np.maximum(_CONTAINED * shorter, _FEWEST_CONTAINED)
+            alike = contained | (shared >= _RETOLD * either)
+        else:
+            may_be_copy = (shared >= _FEWEST_TO_COPY) | (self.authors[near] == self.authors[post])
+            alike = may_be_copy & (shared >= _COPIED * either)
+        return np.asarray(near[alike])
+
+
+def _in_turns(likeness: _Likeness, newest_first: Ints, waiting: Mask) -> Iterator[int]:
+    """In each tier the groups take turns, so that no common term crowds out a rare one."""
+    for tier in range(len(TIERS)):
+        posts = newest_first[likeness.tiers[newest_first] == tier]
+        by_group = likeness.groups[posts].tocsc()
+        queues = deque(
+            iter(own) for own in np.split(posts[by_group.indices], by_group.indptr[1:-1])
+        )
+        while queues:
+            queue = queues.popleft()
+            if (post := next((post for post in queue if waiting[post]), None)) is not None:
+                yield post
+                queues.append(queue)
+
+
+def _content_words(ranked: Ranked, rows: Ints) -> pa.Array:
+    """For each post, the hashes of its distinct words, without those that any sentence has."""
+    tokens = ranked.tokens.only(rows)
+    stems = hash_words(pc.utf8_slice_codeunits(tokens.words, 0, _STEM)) >> np.uint64(33)
+    places = tokens.where(ranked.watch.of.content_words(tokens))
+    pairs = np.unique(tokens.messages_of(places) << 31 | stems.astype(int)[tokens.ids[places]])
+    bounds = np.searchsorted(pairs, np.arange(len(rows) + 1) << 31)
+    sizes = np.minimum(np.diff(bounds), _MOST_WORDS)
+    words = (pairs[ranges(bounds[:-1], sizes)] % 2**31).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets_of(sizes), words)
+
+
+def _as_lists(matrix: Matrix) -> pa.Array:
+    return pa.ListArray.from_arrays(matrix.indptr, matrix.indices.astype(np.int32))
+
+
+def _as_matrix(lists: pa.Array) -> Matrix:
+    values, columns = np.unique(lists.flatten().to_numpy(), return_inverse=True)
+    bounds = offsets_of(pc.list_value_length(lists).to_numpy())
+    return sparse.csr_array(
+        (np.ones(len(columns), bool), columns, bounds), (len(lists), len(values))
+    )

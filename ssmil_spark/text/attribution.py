@@ -1,0 +1,116 @@
+"""Whose event a mention is, by the nearest word that names a person."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ssmil_spark.core.arrays import Ints, Mask
+from ssmil_spark.text.phrases import Matches, Sections
+from ssmil_spark.text.words import END, FULL_STOP, QUOTED, Tokens
+
+WHOSE = ("own", "known", "other")
+OWN, KNOWN, OTHER = range(3)
+_NOBODY = 3
+
+_WRITER, _MY, _CLOSE, _PEOPLE = "the writer", "my", "people close by", "people"
+_ACQUAINTED, _PRONOUN = "people the writer knows", "he or she"
+_HEARSAY, _NOT_THE_WRITER = "hearsay", "never of the writer"
+_BYSTANDER, _NEWS, _DIARY, _REPOST = "bystanders", "signs of news", "signs of a diary", "reposts"
+_PERSONS = (_WRITER, _MY, _CLOSE, _PEOPLE, _ACQUAINTED, _PRONOUN, _HEARSAY)
+HEADINGS = (*_PERSONS, _NOT_THE_WRITER, _BYSTANDER, _NEWS, _DIARY, _REPOST)
+_FARTHEST_MY = 5  # "my 5 year old little son"
+
+
+class Attribution:
+    def __init__(self, sections: Mapping[str, Sequence[str]]) -> None:
+        self._signs = Sections(sections, HEADINGS)
+
+    def whose(self, tokens: Tokens, mentions: Matches, function_words: Mask) -> Ints:
+        """OWN, KNOWN or OTHER for each mention. With no sign of anyone else, it is the writer's."""
+        owners = replace(tokens, words=pc.replace_substring_regex(tokens.words, "'s$", ""))
+        signs, posts = self._signs.find(owners).outermost(), tokens.messages_of(mentions.first)
+        post_start, post_end = tokens.offsets[posts], tokens.offsets[posts + 1]
+
+        def places(*headings: str) -> Ints:
+            return signs.first[self._signs.under(signs, *headings)]
+
+        def in_post(heading: str) -> Mask:
+            found = np.zeros(len(tokens), dtype=bool)
+            found[tokens.messages_of(places(heading))] = True
+            return found
+
+        is_news = in_post(_NEWS) & ~in_post(_DIARY)
+        at, kinds = self._persons(tokens, signs, function_words, is_news)
+        stops = tokens.where(tokens.among(FULL_STOP, END))
+        nth = np.searchsorted(stops, mentions.first)
+        sentence_start, sentence_end = np.append(-1, stops)[nth] + 1, stops[nth]
+        pauses = tokens.where(tokens.is_punctuation)
+        clause_end = pauses[np.searchsorted(pauses, mentions.last)]
+
+        others = at[kinds != OWN], kinds[kinds != OWN]
+        whose = _first_found(
+            _last_between(at, kinds, sentence_start, mentions.last + 1),
+            _first_between(at, kinds, mentions.last + 1, clause_end),
+            _first_between(*others, mentions.last + 1, sentence_end),
+            _last_between(at, kinds, post_start, sentence_start),
+            np.where(is_news[posts], OTHER, OWN),
+        )
+        # Those who write have not died.
+        not_writer = signs[self._signs.under(signs, _NOT_THE_WRITER)].marked(len(tokens.ids))
+        someone = _first_found(
+            _last_between(*others, post_start, mentions.first),
+            _first_between(*others, mentions.first, post_end),
+            np.full(len(mentions), OTHER),
+        )
+        impossible = (whose == OWN) & (not_writer[mentions.first] | not_writer[mentions.last])
+        reposts = places(_REPOST)
+        reposted = np.searchsorted(reposts, mentions.first) > np.searchsorted(reposts, post_start)
+        whose = np.where(impossible, someone, whose)
+        return np.where(reposted | (tokens.marks[mentions.first] & QUOTED > 0), OTHER, whose)
+
+    def _persons(
+        self, tokens: Tokens, signs: Matches, function_words: Mask, is_news: Mask
+    ) -> tuple[Ints, Ints]:
+        """Where a person is named, and who they are to the writer."""
+        signs = signs[self._signs.under(signs, *_PERSONS)]
+        at, posts = signs.first, tokens.messages_of(signs.first)
+
+        def under(*headings: str) -> Mask:
+            return self._signs.under(signs, *headings)
+
+        likely_known = np.where(is_news[posts], OTHER, KNOWN)
+        kinds = np.select(
+            [under(_ACQUAINTED), under(_WRITER, _MY), under(_CLOSE)],
+            [KNOWN, OWN, likely_known],
+            OTHER,
+        )
+        # In "my little sister", the two words name one person.
+        nouns = under(_CLOSE, _PEOPLE)
+        breaks = tokens.where(function_words | tokens.is_punctuation)
+        unbroken = np.searchsorted(breaks, at[1:]) <= np.searchsorted(breaks, signs.last[:-1] + 1)
+        joined = np.append(False, unbroken & (np.diff(at) <= _FARTHEST_MY))[: len(at)] & nouns
+        heads = np.maximum.accumulate(np.where(joined, 0, np.arange(len(at))))
+        kinds[joined & under(_MY)[heads]] = KNOWN
+        kept = ~(np.roll(joined, -1) & under(_MY))
+
+        pronouns = under(_PRONOUN)
+        named = ~pronouns & (kinds != OWN)
+        meant = _last_between(at[named], kinds[named], tokens.offsets[posts], at)
+        kinds = np.where(pronouns, _first_found(meant, likely_known), kinds)
+        return at[kept], kinds[kept]
+
+
+def _last_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
+    nth = np.searchsorted(at, end) - 1
+    return np.where(np.append(at, -1)[nth] >= start, np.append(kinds, _NOBODY)[nth], _NOBODY)
+
+
+def _first_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
+    nth = np.searchsorted(at, start)
+    return np.where(np.append(at, 0)[nth] < end, np.append(kinds, _NOBODY)[nth], _NOBODY)
+
+
+def _first_found(*answers: Ints) -> Ints:
+    return np.select([answer != _NOBODY for answer in answers], answers, _NOBODY)
