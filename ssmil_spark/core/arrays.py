@@ -67,7 +67,7 @@ class Runs:
         self.all_single = self.total == len(sizes)
 
     @classmethod
-    def of(cls, values: NDArray[Any]) -> "Runs":
+    def of(cls, values: NDArray[Any]) -> Runs:
         """The runs of equal neighbours."""
         return cls(np.diff(run_starts(values), append=len(values)))
 

@@ -32,7 +32,7 @@ class Bags:
         salt = mix(np.array([seed + 1]).astype(np.uint64))
         return (mix(self.keys ^ salt) >> np.uint64(64 - DRAW_BITS)).astype(int)
 
-    def select(self, chosen: Mask) -> "Bags":
+    def select(self, chosen: Mask) -> Bags:
         if chosen.all():
             return self
         rows = np.flatnonzero(self.users.spread(chosen))
@@ -43,7 +43,7 @@ class Bags:
             self.keys[chosen],
         )
 
-    def by_labelling(self) -> list["Bags"]:
+    def by_labelling(self) -> list[Bags]:
         """Labelled and unlabelled users apart, so that a pass with ν = 0 skips the latter."""
         unlabelled = self.labels == UNLABELLED
         return [self.select(kind) for kind in (~unlabelled, unlabelled) if kind.any()]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from scipy import sparse
 from ssmil_spark.core.arrays import Floats, Ints
 
 # A SciPy CSR array (or, once narrowed, CSC) or a two-dimensional NumPy array.
-Matrix: TypeAlias = Any
+type Matrix = Any
 # Gives an array to hold on to: the same one, or a copy on disk.
 Keep = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -112,7 +112,7 @@ class Features:
     groups: dict[str, Matrix]
 
     @classmethod
-    def stacked(cls, blocks: Sequence["Features"]) -> "Features":
+    def stacked(cls, blocks: Sequence[Features]) -> Features:
         """One's rows after another's."""
 
         def rows(matrices: list[Matrix]) -> Matrix:
@@ -146,10 +146,10 @@ class Features:
         """The stretch of `vector` that belongs to each group."""
         return [vector[stretch] for stretch in self._stretches.values()]
 
-    def weighted(self, weighting: str, idf: Floats) -> "Features":
+    def weighted(self, weighting: str, idf: Floats) -> Features:
         return Features(self.groups | {KEYWORDS: weighted(self.groups[KEYWORDS], weighting, idf)})
 
-    def shifted(self, offsets: Floats) -> "Features":
+    def shifted(self, offsets: Floats) -> Features:
         return Features(
             {name: _shifted(self.groups[name], offsets[at]) for name, at in self._stretches.items()}
         )
@@ -174,13 +174,13 @@ class Features:
         self.add_totals(sums[0], weights)
         self.map(squared).add_totals(sums[1], weights)
 
-    def map(self, change: Callable[[Matrix], Matrix]) -> "Features":
+    def map(self, change: Callable[[Matrix], Matrix]) -> Features:
         return Features({name: change(matrix) for name, matrix in self.groups.items()})
 
-    def kept(self, keep: Keep) -> "Features":
+    def kept(self, keep: Keep) -> Features:
         return self.map(lambda part: kept(part, keep))
 
-    def narrowed(self, chosen: Ints) -> "Features":
+    def narrowed(self, chosen: Ints) -> Features:
         """Only the chosen columns, which are in ascending order."""
         groups = {}
         for name, stretch in self._stretches.items():

@@ -45,7 +45,8 @@ class Pooling:
 
     def user_scores(self, scores: Floats, users: Runs) -> Floats:
         pooled, _, _ = pool(scores, users, self.a or np.inf)
-        return np.round(pooled + self.size_coefficient * np.log(users.sizes), _DECIMALS)
+        totals: Floats = pooled + self.size_coefficient * np.log(users.sizes)
+        return totals.round(_DECIMALS)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class MessageScores:
     by_group: dict[str, Floats]
     totals: Floats  # with the intercept
 
-    def __getitem__(self, rows: Ints) -> "MessageScores":
+    def __getitem__(self, rows: Ints) -> MessageScores:
         by_group = {name: scores[rows] for name, scores in self.by_group.items()}
         return MessageScores(
             self.features.map(lambda matrix: matrix[rows]), by_group, self.totals[rows]
@@ -76,5 +77,5 @@ class LinearModel:
     def score(self, features: Features) -> MessageScores:
         features = features.weighted(self.weighting, self.idf)
         by_group = {name: features.groups[name] @ beta for name, beta in self.weights.items()}
-        totals = np.round(sum(by_group.values()) + self.intercept, _DECIMALS)
+        totals = np.asarray(sum(by_group.values()) + self.intercept).round(_DECIMALS)
         return MessageScores(features, by_group, totals)

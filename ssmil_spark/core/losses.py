@@ -96,7 +96,7 @@ class Penalty:
     anchor: Floats | None = None  # zero
 
     @classmethod
-    def of(cls, l1: float, l2: float, units: Floats) -> "Penalty":
+    def of(cls, l1: float, l2: float, units: Floats) -> Penalty:
         """The penalty on β when each column is measured in the given unit."""
         units = np.append(units, 0.0)
         return cls(l1 * units, l2 * units**2)
@@ -117,7 +117,7 @@ class Penalty:
     def _offset(self, theta: Floats) -> Floats:
         return theta if self.anchor is None else theta - self.anchor
 
-    def __getitem__(self, chosen: Ints) -> "Penalty":
+    def __getitem__(self, chosen: Ints) -> Penalty:
         return Penalty(
             self.l1[chosen], self.l2[chosen], None if self.anchor is None else self.anchor[chosen]
         )

@@ -19,7 +19,7 @@ class Curve:
     false: Floats
 
     @classmethod
-    def of(cls, labels: Floats, scores: Floats, weights: Floats | None = None) -> "Curve":
+    def of(cls, labels: Floats, scores: Floats, weights: Floats | None = None) -> Curve:
         order = np.argsort(-scores, kind="stable")
         ends = np.flatnonzero(np.append(scores[order][1:] != scores[order][:-1], True))
         weights = np.ones(len(order)) if weights is None else weights[..., order]
@@ -55,7 +55,7 @@ class Curve:
         area = np.sum(np.diff(self.true, prepend=0) * self.precision, axis=-1)
         return ratio(area, self.true[..., -1])
 
-    def thinned(self, points: int) -> "Curve":
+    def thinned(self, points: int) -> Curve:
         shown = even_sample(len(self.scores), points)
         return Curve(self.scores[shown], self.true[..., shown], self.false[..., shown])
 

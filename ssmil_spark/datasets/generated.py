@@ -49,7 +49,7 @@ class Generated:
         size = min(self._chunk_users, self.users - before)
         return self._draw(rng, size, before + 1, (number << 32) + 1).select(self.schema.names)
 
-    def without(self, column: str) -> "Generated":
+    def without(self, column: str) -> Generated:
         return replace(self, schema=self.schema.remove(self.schema.get_field_index(column)))
 
     def write(self, engine: Engine, folder: Location) -> int:

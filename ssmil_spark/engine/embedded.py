@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ssmil_spark.engine.interface import ResidentWorkers, Summary, worthwhile_workers
+from ssmil_spark.engine.interface import ResidentWorkers, worthwhile_workers
 from ssmil_spark.engine.resources import usable_cores, usable_memory
 from ssmil_spark.engine.threads import in_parallel, thread_workers
 from ssmil_spark.io.files import File
@@ -43,12 +43,12 @@ class Embedded:
     def share(self, path: Path, name: str) -> Callable[[], Path]:
         return lambda: path
 
-    def read(
+    def read[Summary](
         self,
         files: Sequence[File],
         fields: Fields,
         clean: Callable[[Records], tuple[pa.Table, Summary]],
-    ) -> tuple["LocalBlocks", list[Summary]]:
+    ) -> tuple[LocalBlocks, list[Summary]]:
         splits = [split for file in files for split in splits_of(file, fields)]
         size, rows = sum(split.size for split in splits), 0
 
@@ -67,7 +67,7 @@ class Embedded:
             rows += len(run)
         return LocalBlocks(self, list(filter(len, runs))), summaries
 
-    def hold(self, table: pa.Table, keyed: Callable[[pa.Table], pa.Table]) -> "LocalBlocks":
+    def hold(self, table: pa.Table, keyed: Callable[[pa.Table], pa.Table]) -> LocalBlocks:
         """Rows that are in memory already. `keyed` gives some of them their KEY."""
         parts = slices_of(table, self.slots)
         runs = in_parallel(lambda part: self.kept((keyed(part), None))[0], parts, self.slots)
@@ -87,7 +87,7 @@ class Embedded:
         write_parquet(folder, tables(), schema)
         return sum(sizes)
 
-    def kept(self, result: tuple[pa.Table, Summary]) -> tuple[pa.Table, Summary]:
+    def kept[Summary](self, result: tuple[pa.Table, Summary]) -> tuple[pa.Table, Summary]:
         table, summary = result
         return self.store.keep_table(grouping.sorted_by_user(table)) if table else table, summary
 
@@ -98,21 +98,21 @@ class LocalBlocks:
     runs: list[pa.Table]  # each sorted by user; a block is merged from them when it is needed
     fineness: int = 1
 
-    def map(self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
+    def map[Summary](self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
         blocks, summaries = self._blocks(self.engine.slots), []
         for summary in in_parallel(lambda block: work(block()), blocks, self.engine.slots):
             summaries.append(summary)
             advance("", f"block {len(summaries)} of {len(blocks)}", len(summaries), len(blocks))
         return summaries
 
-    def transform(
+    def transform[Summary](
         self, work: Callable[[pa.Table], tuple[pa.Table, Summary]]
-    ) -> tuple["LocalBlocks", list[Summary]]:
+    ) -> tuple[LocalBlocks, list[Summary]]:
         results = self.map(lambda block: self.engine.kept(work(block)))
         runs = [run for run, _ in results if run]
         return LocalBlocks(self.engine, runs), [summary for _, summary in results]
 
-    def finer(self) -> "LocalBlocks":
+    def finer(self) -> LocalBlocks:
         return replace(self, fineness=_FINER)
 
     def workers(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -17,8 +17,6 @@ from ssmil_spark.solver.workers import Workers
 from ssmil_spark.users.ordering import Order
 from ssmil_spark.users.partition import Loaded, Loading, Partition
 from ssmil_spark.users.spill import Store
-
-Summary = TypeVar("Summary")  # a small result, which comes to the driver
 
 # A pass costs rows / workers on the workers and a little per worker on the driver, so the best
 # number of workers grows as the root of the rows.
@@ -49,16 +47,19 @@ class Loadable(Protocol):
 
 
 class Blocks(Loadable, Protocol):
-    """Rows with a KEY. Each function gets blocks that hold all the rows of their users."""
+    """Rows with a KEY. Each function gets blocks that hold all the rows of their users.
 
-    def map(self, work: Callable[[pa.Table], Summary]) -> list[Summary]: ...
+    A summary is a small result, which comes to the driver.
+    """
 
-    def transform(
+    def map[Summary](self, work: Callable[[pa.Table], Summary]) -> list[Summary]: ...
+
+    def transform[Summary](
         self, work: Callable[[pa.Table], tuple[pa.Table, Summary]]
-    ) -> tuple["Blocks", list[Summary]]:
+    ) -> tuple[Blocks, list[Summary]]:
         """The tables that `work` gives stay with the engine."""
 
-    def finer(self) -> "Blocks":
+    def finer(self) -> Blocks:
         """The same rows, shared out for work that is slow per row."""
 
     def tables(self) -> Iterator[pa.Table]:
@@ -90,7 +91,7 @@ class Engine(Protocol):
     def share(self, path: Path, name: str) -> Callable[[], Path]:
         """Hand a file of this machine to the tasks. The result finds it there."""
 
-    def read(
+    def read[Summary](
         self,
         files: Sequence[File],
         fields: Fields,

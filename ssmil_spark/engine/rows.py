@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from ssmil_spark.engine.interface import Blocks, Engine, ResidentWorkers, Summary
+from ssmil_spark.engine.interface import Blocks, Engine, ResidentWorkers
 from ssmil_spark.io.outputs import Output
 from ssmil_spark.io.results import table_format, write_tables
 from ssmil_spark.io.rules import KeepUsers, Rule
@@ -30,26 +30,26 @@ class UserRows:
     rules: tuple[Rule, ...] = ()
     _accounted: list[Rule] = field(default_factory=list)  # shared by all that derive from these
 
-    def then(self, rule: Rule) -> "UserRows":
+    def then(self, rule: Rule) -> UserRows:
         return replace(self, schema=rule.schema(self.schema), rules=(*self.rules, rule))
 
-    def of_users(self, users: UserLookup) -> "UserRows":
+    def of_users(self, users: UserLookup) -> UserRows:
         """For a later pass, which spares the others' rows the rules too."""
         return replace(self, rules=(KeepUsers(users), *self.rules))
 
-    def finer(self) -> "UserRows":
+    def finer(self) -> UserRows:
         return replace(self, blocks=self.blocks.finer())
 
-    def map(self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
+    def map[Summary](self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
         return self._settled(self.blocks.map(partial(_map, self._steps, work)))
 
-    def transform(
+    def transform[Summary](
         self, work: Callable[[pa.Table], tuple[pa.Table, Summary]], schema: pa.Schema
-    ) -> tuple["UserRows", list[Summary]]:
+    ) -> tuple[UserRows, list[Summary]]:
         blocks, results = self.blocks.transform(partial(_transform, self._steps, work))
         return UserRows(self.engine, blocks, schema, self.ledger), self._settled(results)
 
-    def stored(self) -> "UserRows":
+    def stored(self) -> UserRows:
         """With the rules applied once and for all. These rows are released."""
         rows, _ = self.transform(lambda block: (block, None), self.schema)
         self.blocks.release()
@@ -80,7 +80,9 @@ class UserRows:
     def _steps(self) -> tuple[Step, ...]:
         return tuple(rule.apply for rule in self.rules)
 
-    def _settled(self, results: Sequence[tuple[list[Summary], Counter[str]]]) -> list[Summary]:
+    def _settled[Summary](
+        self, results: Sequence[tuple[list[Summary], Counter[str]]]
+    ) -> list[Summary]:
         counts = sum((own for _, own in results), Counter[str]())
         for rule in self.rules:
             if not any(rule is other for other in self._accounted):
@@ -95,14 +97,14 @@ def _apply(steps: Sequence[Step], block: pa.Table, counts: Counter[str]) -> pa.T
     return block
 
 
-def _map(
+def _map[Summary](
     steps: Sequence[Step], work: Callable[[pa.Table], Summary], block: pa.Table
 ) -> tuple[list[Summary], Counter[str]]:
     block = _apply(steps, block, counts := Counter[str]())
     return [work(block)] if block else [], counts
 
 
-def _transform(
+def _transform[Summary](
     steps: Sequence[Step], work: Callable[[pa.Table], tuple[pa.Table, Summary]], block: pa.Table
 ) -> tuple[pa.Table, tuple[list[Summary], Counter[str]]]:
     results, counts = _map(steps, work, block)

@@ -5,12 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import pyarrow as pa
 
 from ssmil_spark.progress import advance
-from ssmil_spark.solver.workers import Reply, Request
+from ssmil_spark.solver.workers import Request
 from ssmil_spark.users.partition import (
     Load,
     Loading,
@@ -20,18 +19,16 @@ from ssmil_spark.users.partition import (
 )
 from ssmil_spark.users.spill import Store
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 # Shorter work is mostly Python's own, and threads would only wait for each other.
 _WORTH_A_THREAD_SECONDS = 0.001
 
 
-def in_parallel(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
-) -> Iterator[_Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """The results in order. Items are taken only a little ahead of their work."""
     with _pool(threads) as pool:
-        running: deque[Future[_Result]] = deque()
+        running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
             if len(running) > 2 * threads:
@@ -53,7 +50,7 @@ class ThreadWorkers:
         self._last_cost: dict[type, float] = {}
         self.loaded = self.ask(Load())
 
-    def ask(self, request: Request[Partition, Reply]) -> list[Reply]:
+    def ask[Reply](self, request: Request[Partition, Reply]) -> list[Reply]:
         started, (first, *others) = time.perf_counter(), self._partitions
         if self._last_cost.get(type(request), 1.0) < _WORTH_A_THREAD_SECONDS:
             waiting = None

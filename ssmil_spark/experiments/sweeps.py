@@ -5,18 +5,17 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 log = logging.getLogger(__name__)
 
-_Data = TypeVar("_Data")
 Row = dict[str, Any]
 
 
-def sweep(
+def sweep[Data](
     points: Iterable[tuple[str, int]],
-    data_at: Callable[[str, int], AbstractContextManager[_Data]],
-    fits: Mapping[str, Callable[[_Data], Row]],
+    data_at: Callable[[str, int], AbstractContextManager[Data]],
+    fits: Mapping[str, Callable[[Data], Row]],
     repeats: int,
 ) -> list[Row]:
     """Time each fit at each (dimension, value). A row is the run with the median time.
@@ -35,7 +34,7 @@ def sweep(
     return rows
 
 
-def _timed(fit: Callable[[_Data], Row], data: _Data) -> Row:
+def _timed[Data](fit: Callable[[Data], Row], data: Data) -> Row:
     started = time.perf_counter()
     measured = fit(data)
     return {"seconds": time.perf_counter() - started, **measured}

@@ -203,7 +203,7 @@ def _day_number(text: str) -> float:
         return np.nan  # the library would take it for the day
     try:
         return (parser.parse(text, default=datetime.min).date() - date(1970, 1, 1)).days
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan
 
 

@@ -27,7 +27,7 @@ def parsed_features(texts: pa.Array) -> pa.Array:
         try:
             parsed = json.loads(text or "")
             return [float(number) for number in parsed] if isinstance(parsed, list) else None
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             return None
 
     return pa.array(map(numbers, as_text(texts).to_pylist()), TYPES["features"])

@@ -22,11 +22,11 @@ class Location(ABC):
     def __str__(self) -> str: ...
 
     @abstractmethod
-    def __truediv__(self, name: str) -> "Location": ...
+    def __truediv__(self, name: str) -> Location: ...
 
     @property
     @abstractmethod
-    def parent(self) -> "Location": ...
+    def parent(self) -> Location: ...
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -38,10 +38,10 @@ class Location(ABC):
     def size(self) -> int: ...
 
     @abstractmethod
-    def children(self) -> list["Location"]: ...
+    def children(self) -> list[Location]: ...
 
     @abstractmethod
-    def glob(self) -> list["Location"]:
+    def glob(self) -> list[Location]:
         """What this path matches as a pattern."""
 
     @abstractmethod
@@ -52,7 +52,7 @@ class Location(ABC):
         """Open to write, making the folders above."""
 
     @abstractmethod
-    def rename(self, target: "Location") -> None: ...
+    def rename(self, target: Location) -> None: ...
 
     @abstractmethod
     def delete(self) -> None:
@@ -67,11 +67,11 @@ class Location(ABC):
         """As Spark takes it."""
         return str(self)
 
-    def resolved(self) -> "Location":
+    def resolved(self) -> Location:
         """Such that two names of one file are equal."""
         return self
 
-    def matches(self) -> list["Location"]:
+    def matches(self) -> list[Location]:
         """A file that is literally so named wins over a pattern."""
         with explained(self):
             return [self] if self.exists() else self.glob()

@@ -47,7 +47,7 @@ class Pseudonyms:
         self._digest_key = hmac.digest(key, b"digests", "sha256")
 
     @classmethod
-    def load(cls, path: Path) -> "Pseudonyms":
+    def load(cls, path: Path) -> Pseudonyms:
         try:
             key = bytes.fromhex(path.read_text(encoding="ascii"))
         except ValueError:
@@ -59,7 +59,7 @@ class Pseudonyms:
         return cls(key)
 
     @classmethod
-    def load_or_create(cls, path: Path) -> "Pseudonyms":
+    def load_or_create(cls, path: Path) -> Pseudonyms:
         if not path.exists():
             try:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ class Pseudonyms:
         code = pseudonym[len(_PREFIX) :].replace("-", "").upper()
         try:
             padded = self._cipher.decrypt(base64.b32decode(code + "=" * (-len(code) % 8)), None)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             return None
         return padded.rstrip(b"\0")[:-1].decode()
 

@@ -136,7 +136,7 @@ class Window(Rule):
     end: pa.Scalar
 
     @classmethod
-    def between(cls, since: str | None, until: str | None, zone: Zone) -> "Window":
+    def between(cls, since: str | None, until: str | None, zone: Zone) -> Window:
         """A bare date as `until` includes that day."""
         start, end = _moment(since, "since", 0, zone), _moment(until, "until", 1, zone)
         if pc.greater_equal(start, end).as_py():

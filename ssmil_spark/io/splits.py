@@ -45,7 +45,7 @@ class TextFormat:
     constants: Mapping[str, str | None]
 
     @classmethod
-    def of(cls, file: File, fields: Fields) -> "TextFormat":
+    def of(cls, file: File, fields: Fields) -> TextFormat:
         name, fields = file.table, fields.within(file.partition, file.table)
         with _opened(file) as stored:
             codec = streams.codec_of(stored.read(16))

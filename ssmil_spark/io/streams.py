@@ -4,9 +4,9 @@ import codecs
 import io
 import lzma
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import BinaryIO, cast
 
@@ -90,7 +90,7 @@ def encoding_of(head: bytes, given: str | None = None) -> str:
 def _encoding_named(name: str) -> str:
     try:
         b"\n".decode(name, "replace")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"{name!r} is no encoding: name one such as utf-8 or cp1252") from None
     return codecs.lookup(name).name
 
@@ -123,11 +123,6 @@ def damage_explained(file: object) -> Iterator[None]:
 
 def _zstd_chunks(stored: BinaryIO) -> Iterator[bytes]:
     """Arrow's own reader refuses a long window."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW_BITS}
     try:
         with zstd.ZstdFile(stored, options=options) as stream:

@@ -62,7 +62,7 @@ class Tally:
             file, name, count, pc.min(as_text(pc.filter(values, rows))).as_py() if shown else None
         )
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         for file, counts in other.by_file.items():
             self.by_file[file].update(counts)
         self.feature_names = self.feature_names or other.feature_names

@@ -33,7 +33,7 @@ class Zone:
     name: str = "UTC"
 
     @classmethod
-    def named(cls, name: str) -> "Zone":
+    def named(cls, name: str) -> Zone:
         if (hours := _hours_of(name.lower())) == 0:
             return cls()
         if _OFFSET.fullmatch(name.lower()):

@@ -39,7 +39,7 @@ class SSMModel(Model, Persistent, options=(*MESSAGE_COLUMNS, ENCODER, _THRESHOLD
     _trained: TrainedModel
 
     @classmethod
-    def of(cls, trained: TrainedModel) -> "SSMModel":
+    def of(cls, trained: TrainedModel) -> SSMModel:
         model = cls(encoder=trained.encoder, threshold=trained.threshold)
         model._trained = trained
         return model

@@ -72,7 +72,7 @@ class LocalFrame(Frame):
         users = users.sort_by("user_id") if "user_id" in schema.names else users
         return users.to_pandas() if self._is_pandas else users
 
-    def select(self, *columns: str) -> "LocalFrame":
+    def select(self, *columns: str) -> LocalFrame:
         return LocalFrame(
             self._data[list(columns)] if self._is_pandas else self._data.select(columns)
         )

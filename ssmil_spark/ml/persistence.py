@@ -16,11 +16,11 @@ from ssmil_spark.spark.private import active_context
 
 
 class Persistent(Configurable, MLReadable[Any], MLWritable):
-    def write(self) -> "Writer":
+    def write(self) -> Writer:
         return Writer(self)
 
     @classmethod
-    def read(cls) -> "Reader":
+    def read(cls) -> Reader:
         return Reader(cls)
 
     def _saved(self) -> SavedStage:

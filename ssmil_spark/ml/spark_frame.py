@@ -46,7 +46,7 @@ class SparkFrame(Frame):
     def share(self, path: Path, name: str) -> Callable[[], Path]:
         return ship_file(self._data.sparkSession, path, name)
 
-    def messages(self, names: Names) -> "_Messages":
+    def messages(self, names: Names) -> _Messages:
         _, *content = self._columns({"user_id": names["user_id"]} | names)
         return _Messages(self._data, named(names["user_id"]), content)
 
@@ -85,7 +85,7 @@ class SparkFrame(Frame):
         )
         return map_tables(grouped, task, schema)
 
-    def select(self, *columns: str) -> "SparkFrame":
+    def select(self, *columns: str) -> SparkFrame:
         return SparkFrame(self._data.select(*map(named, columns)))
 
     def drop(self, column: str) -> DataFrame:

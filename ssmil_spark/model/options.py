@@ -89,7 +89,7 @@ class TrainingOptions:
     encoder: str | None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "TrainingOptions":
+    def of(cls, given: Mapping[str, Any]) -> TrainingOptions:
         """From values by their options' names. One that is None or missing has its default."""
         values = {
             option.name: option.default

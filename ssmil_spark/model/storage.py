@@ -49,7 +49,7 @@ class SavedStage:
         return files | {MARKER: json.dumps(document, indent=1).encode()}
 
     @classmethod
-    def load(cls, path: Location, kind: str) -> "SavedStage":
+    def load(cls, path: Location, kind: str) -> SavedStage:
         if not (path / MARKER).exists():
             missing = f"it has no {MARKER}" if path.exists() else "it does not exist"
             raise InputError(f"{path} is not a saved model: {missing}")

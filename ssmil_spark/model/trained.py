@@ -83,7 +83,7 @@ class TrainedModel:
         return SavedStage(KIND, self.uid, params, learned, terms)
 
     @classmethod
-    def restored(cls, saved: SavedStage) -> "TrainedModel":
+    def restored(cls, saved: SavedStage) -> TrainedModel:
         learned, terms, held_out = saved.learned, saved.terms, saved.learned["held_out"]
         assert terms is not None
         weights = {KEYWORDS: terms["coefficient"].to_numpy()}

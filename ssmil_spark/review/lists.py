@@ -29,20 +29,20 @@ class Candidates:
     waiting: int  # flagged users
 
     @classmethod
-    def of(cls, ranked: Ranked, top: int) -> "Candidates":
+    def of(cls, ranked: Ranked, top: int) -> Candidates:
         """`ranked` has the posts that no verdict covers."""
         tables = _queue(ranked), _instructive(ranked), watched_posts(ranked)
         return cls(*tables, int(ranked.flagged.sum()))._best(top)
 
     @classmethod
-    def among(cls, blocks: Sequence["Candidates"], top: int) -> "Candidates":
+    def among(cls, blocks: Sequence[Candidates], top: int) -> Candidates:
         queue, teach, watch = (
             pa.concat_tables(getattr(block, name) for block in blocks)
             for name in ("queue", "teach", "watch")
         )
         return cls(queue, teach, watch, sum(block.waiting for block in blocks))._best(top)
 
-    def _best(self, top: int) -> "Candidates":
+    def _best(self, top: int) -> Candidates:
         queue = _ascending(self.queue, "place", "tie", "user_id")[:top]
         teach = first_of_each(_ascending(self.teach, "place", "user_id"), ["wording"])
         teach = teach[: min(top, _MOST_TO_TEACH)]
@@ -60,7 +60,7 @@ class Lists:
     watch_total: int  # posts
 
     @classmethod
-    def of(cls, blocks: Sequence[Candidates], top: int) -> "Lists":
+    def of(cls, blocks: Sequence[Candidates], top: int) -> Lists:
         if not blocks:
             return cls([], [], [], 0, 0)
         best = Candidates.among(blocks, top)

@@ -30,7 +30,7 @@ class Ranking:
     symptoms: TermList
     watch: TermList
 
-    def of(self, block: pa.Table) -> "Ranked":
+    def of(self, block: pa.Table) -> Ranked:
         block = blocks.completed(block, "text", "label", "message_id", "created_at", blocks.DAYS)
         block = blocks.with_column(block, "text", blocks.texts_of(block))
         tokens = tokenize(blocks.column(block, "text"))
@@ -50,7 +50,7 @@ class Ranked:
     symptoms: Mentions
     watch: Mentions
 
-    def only(self, chosen: Mask) -> "Ranked":
+    def only(self, chosen: Mask) -> Ranked:
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
@@ -114,7 +114,7 @@ class Ranked:
 
     def highest(self, name: str) -> Floats:
         """Each user's greatest number in a column, NaN where they have none."""
-        return np.fmax.reduceat(self.posts[name].to_numpy(), self.users.starts)
+        return np.asarray(np.fmax.reduceat(self.posts[name].to_numpy(), self.users.starts))
 
     def _verdicts(self, scores: Floats) -> dict[str, Floats]:
         if self.scorer is not None:

@@ -42,7 +42,7 @@ class Cover(Rule):
     zone: Zone
 
     @classmethod
-    def by(cls, verdicts: pa.Table | None, date_order: str | None, zone: Zone) -> "Cover":
+    def by(cls, verdicts: pa.Table | None, date_order: str | None, zone: Zone) -> Cover:
         if verdicts is None:
             types = {"user_id": pa.string(), "label": pa.float64()} | dict.fromkeys(
                 _DATES, pa.string()

@@ -42,7 +42,7 @@ class HeldOutScores:
     positives: Ints
 
     @classmethod
-    def of(cls, counts: Ints) -> "HeldOutScores":
+    def of(cls, counts: Ints) -> HeldOutScores:
         negatives, positives = counts.reshape(2, BINS)
         used = np.flatnonzero(negatives + positives)[::-1]
         return cls(_CENTRES[used], negatives[used], positives[used])

@@ -101,7 +101,7 @@ class Validation:
             counts += held_out
             scores = HeldOutScores.of(counts)
             losses.append(scores.log_loss)
-            seen = (scores.positives + scores.negatives).sum()
+            seen = int((scores.positives + scores.negatives).sum())
             ratio = losses[-1] / leader.losses[fold] if leader else 1.0
             if not to_the_end and ratio > 1 + _TIE + _noise(seen, fold + 1):
                 break

@@ -21,7 +21,7 @@ class Preconditioner:
     roots: Floats  # square roots of the diagonal
 
     @classmethod
-    def from_moments(cls, first: Floats, second: Floats, ridge: Floats) -> "Preconditioner":
+    def from_moments(cls, first: Floats, second: Floats, ridge: Floats) -> Preconditioner:
         """From Σ h x and Σ h x² per column, with h the messages' curvatures."""
         means = first / max(first[-1], np.finfo(float).tiny)
         means[-1] = 0.0

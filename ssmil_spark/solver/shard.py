@@ -27,7 +27,7 @@ class SparseTheta:
     width: int
 
     @classmethod
-    def of(cls, theta: Floats) -> "SparseTheta":
+    def of(cls, theta: Floats) -> SparseTheta:
         used = np.flatnonzero(theta)
         return cls(theta[used], used, len(theta))
 

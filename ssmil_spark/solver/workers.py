@@ -3,44 +3,39 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
-from typing import Any, Generic, Protocol, TypeVar, cast
-
-Reply = TypeVar("Reply")
-_Reply_co = TypeVar("_Reply_co", covariant=True)
-_Worker_co = TypeVar("_Worker_co", covariant=True)
-_Worker_contra = TypeVar("_Worker_contra", contravariant=True)
+from typing import Any, Protocol, cast
 
 
-class Request(ABC, Generic[_Worker_contra, _Reply_co]):
+class Request[Worker, Reply](ABC):
     """A dataclass that the driver sends. It and its reply hold numbers, arrays and short names."""
 
     @abstractmethod
-    def answer(self, worker: _Worker_contra, /) -> _Reply_co:
+    def answer(self, worker: Worker, /) -> Reply:
         """Runs on each worker."""
 
 
-class Workers(Protocol[_Worker_co]):
-    def ask(self, request: Request[_Worker_co, Reply]) -> list[Reply]:
+class Workers[Worker](Protocol):
+    def ask[Reply](self, request: Request[Worker, Reply]) -> list[Reply]:
         """Every worker's reply, in a fixed order."""
 
-    def prepare(self, request: Request[_Worker_co, None]) -> None:
+    def prepare(self, request: Request[Worker, None]) -> None:
         """For a request whose effect must outlast the loss of a worker."""
 
 
-class LocalWorkers(Generic[_Worker_co]):
+class LocalWorkers[Worker]:
     """Workers in this process, which answer in turn."""
 
-    def __init__(self, workers: Sequence[_Worker_co]) -> None:
+    def __init__(self, workers: Sequence[Worker]) -> None:
         self._workers = workers
 
-    def ask(self, request: Request[_Worker_co, Reply]) -> list[Reply]:
+    def ask[Reply](self, request: Request[Worker, Reply]) -> list[Reply]:
         return [request.answer(worker) for worker in self._workers]
 
-    def prepare(self, request: Request[_Worker_co, None]) -> None:
+    def prepare(self, request: Request[Worker, None]) -> None:
         self.ask(request)
 
 
-def total(replies: Sequence[Reply]) -> Reply:
+def total[Reply](replies: Sequence[Reply]) -> Reply:
     """The sum of numbers or arrays, or of dataclasses field by field."""
     first: Any = replies[0]
     if not is_dataclass(first):

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ssmil_spark.engine.interface import ResidentWorkers, Summary, worthwhile_workers
+from ssmil_spark.engine.interface import ResidentWorkers, worthwhile_workers
 from ssmil_spark.io.locations import LocalPath, Location
 from ssmil_spark.spark import private, resources
 from ssmil_spark.spark.failures import explained
@@ -37,7 +37,7 @@ class SparkBlocks:
     on_every_slot: bool = False
 
     @classmethod
-    def of(cls, frame: DataFrame, buckets: int) -> tuple["SparkBlocks", list[Any]]:
+    def of(cls, frame: DataFrame, buckets: int) -> tuple[SparkBlocks, list[Any]]:
         """Run the job that makes `frame`. Gives its tasks' summaries too."""
         try:
             outcomes = _outcomes(frame.persist())
@@ -48,16 +48,16 @@ class SparkBlocks:
         blocks = cls(frame, buckets, rows, sum(outcome.size for outcome in outcomes))
         return blocks, [summary for outcome in outcomes for summary in outcome.summaries]
 
-    def map(self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
+    def map[Summary](self, work: Callable[[pa.Table], Summary]) -> list[Summary]:
         outcomes = _outcomes(self._by_user(lambda block: (None, work(block))))
         return [summary for outcome in outcomes for summary in outcome.summaries]
 
-    def transform(
+    def transform[Summary](
         self, work: Callable[[pa.Table], tuple[pa.Table, Summary]]
-    ) -> tuple["SparkBlocks", list[Summary]]:
+    ) -> tuple[SparkBlocks, list[Summary]]:
         return self.of(self._by_user(work), self.buckets)
 
-    def finer(self) -> "SparkBlocks":
+    def finer(self) -> SparkBlocks:
         return replace(self, on_every_slot=True)
 
     def workers(

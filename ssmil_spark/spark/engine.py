@@ -9,7 +9,6 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
-from ssmil_spark.engine.interface import Summary
 from ssmil_spark.engine.resources import usable_memory
 from ssmil_spark.io.files import File
 from ssmil_spark.io.formats.fields import Fields, Records
@@ -46,7 +45,7 @@ class SparkEngine:
     def share(self, path: Path, name: str) -> Callable[[], Path]:
         return ship_file(self.spark, path, name)
 
-    def read(
+    def read[Summary](
         self,
         files: Sequence[File],
         fields: Fields,

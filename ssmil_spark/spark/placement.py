@@ -39,7 +39,7 @@ class Placement:
     _row_ends: Ints = field(default_factory=lambda: np.zeros(1, dtype=int))  # by partition
 
     @classmethod
-    def survey(cls, rows: DataFrame, most_workers: int) -> "Placement":
+    def survey(cls, rows: DataFrame, most_workers: int) -> Placement:
         """Of a DataFrame with KEY, by counting its rows."""
         buckets = max(_LEAST_BUCKETS, _BUCKETS_PER_WORKER * most_workers)
         partitions = fixed_partitions(rows) if most_workers > 1 else 0

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark import SparkContext
 from pyspark.sql import DataFrame
@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame
 from ssmil_spark.engine.interface import worthwhile_workers
 from ssmil_spark.errors import ClusterError, InputError
 from ssmil_spark.progress import advance
-from ssmil_spark.solver.workers import Reply, Request
+from ssmil_spark.solver.workers import Request
 from ssmil_spark.spark import resources
 from ssmil_spark.spark.channel import Channel
 from ssmil_spark.spark.failures import INPUT_CHANGED, explained
@@ -34,7 +34,6 @@ from ssmil_spark.users.blocks import UserFault
 from ssmil_spark.users.partition import Load, Loaded, Loading, LoadingRequest, Partition, name_terms
 
 log = logging.getLogger(__name__)
-_T = TypeVar("_T")
 
 _MOST_RELAUNCHES = 5
 _ENCRYPTION_SETTINGS = (
@@ -53,7 +52,7 @@ def resident_workers(
     unpack: Unpack,
     loading: Loading,
     count: int | None,
-) -> Iterator["SparkWorkers"]:
+) -> Iterator[SparkWorkers]:
     """Load `rows` into tasks that stay alive. `place` is told the most that there can be."""
     context = context_of(rows.sparkSession)
     with _one_fit_at_a_time, executors_required(), closing(_open_channel(context)) as channel:
@@ -97,7 +96,7 @@ class SparkWorkers:
     def start(self) -> None:
         self._recovering(lambda: None)
 
-    def ask(self, request: Request[Partition, Reply]) -> list[Reply]:
+    def ask[Reply](self, request: Request[Partition, Reply]) -> list[Reply]:
         return self._recovering(lambda: self._ask(request))
 
     def prepare(self, request: Request[Partition, None]) -> None:
@@ -112,7 +111,7 @@ class SparkWorkers:
         if launch is not None:
             launch.end(gently)
 
-    def _recovering(self, work: Callable[[], _T]) -> _T:
+    def _recovering[Result](self, work: Callable[[], Result]) -> Result:
         while True:
             try:
                 if self._launch is None:
@@ -161,7 +160,7 @@ class SparkWorkers:
         assert self._launch is not None
         return self._launch
 
-    def _ask(self, request: Request[Partition, Reply]) -> list[Reply]:
+    def _ask[Reply](self, request: Request[Partition, Reply]) -> list[Reply]:
         with self._timed("channel"):
             answers = self._live.ask(request)
         slowest = max(answer.seconds for answer in answers)

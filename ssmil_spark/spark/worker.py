@@ -82,7 +82,7 @@ class Line:
             location = flight.Location.for_grpc_tcp(address.host, address.port)
             self._client = flight.FlightClient(location, **options)
 
-    def __enter__(self) -> "Line":
+    def __enter__(self) -> Line:
         try:
             self.accepted = not self._call(wire.JOIN, self._caller, _JOIN_SECONDS).stop
         except flight.FlightError as error:

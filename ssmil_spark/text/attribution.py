@@ -113,4 +113,4 @@ def _first_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
 
 
 def _first_found(*answers: Ints) -> Ints:
-    return np.select([answer != _NOBODY for answer in answers], answers, _NOBODY)
+    return np.asarray(np.select([answer != _NOBODY for answer in answers], answers, _NOBODY))

@@ -33,7 +33,7 @@ class EncoderFiles:
     first_token_pooling: bool
 
     @classmethod
-    def find(cls, name: str) -> "EncoderFiles":
+    def find(cls, name: str) -> EncoderFiles:
         """`name` is a folder, or a model on the Hugging Face hub."""
         folder = Path(name) if Path(name).is_dir() else _download(name)
         models = [folder / file for file in _MODEL_FILES if (folder / file).is_file()]

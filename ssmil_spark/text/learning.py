@@ -51,9 +51,7 @@ class BlockTerms:
     offsets: Ints
 
     @classmethod
-    def of(
-        cls, tokens: Tokens, negated: Mask, users: Runs, pairs: bool, keep: Keep
-    ) -> "BlockTerms":
+    def of(cls, tokens: Tokens, negated: Mask, users: Runs, pairs: bool, keep: Keep) -> BlockTerms:
         longest, is_word = 2 if pairs else 1, ~tokens.is_punctuation.take(tokens.ids)
         terms = np.column_stack([own[at] for own, at in term_hashes(tokens, negated, longest)])
         whole = np.column_stack([is_word, is_word & np.roll(is_word, -1)][:longest])

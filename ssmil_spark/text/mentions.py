@@ -53,7 +53,7 @@ class TermList:
         small = tokens.among(*self._gap_words) | self._negation.classes(tokens).is_function
         return ~(small | tokens.is_symbol)
 
-    def find(self, tokens: Tokens) -> "Mentions":
+    def find(self, tokens: Tokens) -> Mentions:
         reading = self._spelling.read(tokens)
         posts = self._likely_posts(tokens, reading)
         likely = tokens.only(posts)
@@ -101,20 +101,20 @@ class Mentions:
     first: Ints  # tokens
     last: Ints
 
-    def __getitem__(self, chosen: Mask | slice) -> "Mentions":
+    def __getitem__(self, chosen: Mask | slice) -> Mentions:
         arrays = "posts", "terms", "negated", "whose", "first", "last"
         return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
 
-    def in_posts(self, chosen: Mask) -> "Mentions":
+    def in_posts(self, chosen: Mask) -> Mentions:
         """With these posts numbered anew."""
         kept = self[chosen[self.posts]]
         return replace(kept, n_posts=int(chosen.sum()), posts=(np.cumsum(chosen) - 1)[kept.posts])
 
-    def in_post(self, post: int) -> "Mentions":
+    def in_post(self, post: int) -> Mentions:
         return self[slice(*np.searchsorted(self.posts, [post, post + 1]))]
 
     @cached_property
-    def affirmed(self) -> "Mentions":
+    def affirmed(self) -> Mentions:
         return self[~self.negated]
 
     @property

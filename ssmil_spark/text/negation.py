@@ -30,7 +30,7 @@ class Negation:
         self._singles = Sections(sections, (_OF_A_THING, _OF_A_VERB, *_CLASSES))
         self._reach = int(sections.get(REACH, ["2"])[0])
 
-    def classes(self, tokens: Tokens) -> "WordClasses":
+    def classes(self, tokens: Tokens) -> WordClasses:
         return WordClasses(tokens, self._singles.of_words(tokens))
 
     def denied(self, tokens: Tokens, fenced: Mask | None = None) -> Mask:

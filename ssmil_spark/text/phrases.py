@@ -36,7 +36,7 @@ class Matches:
     def __len__(self) -> int:
         return len(self.first)
 
-    def __getitem__(self, chosen: Ints | Mask) -> "Matches":
+    def __getitem__(self, chosen: Ints | Mask) -> Matches:
         return Matches(self.first[chosen], self.last[chosen], self.phrases[chosen])
 
     def marked(self, length: int) -> Mask:
@@ -45,12 +45,12 @@ class Matches:
         inside[ranges(self.first, self.last - self.first + 1)] = True
         return inside
 
-    def distinct(self) -> "Matches":
+    def distinct(self) -> Matches:
         """In order, and each phrase once at each place: its shortest match."""
         ordered = self[np.lexsort((self.last, self.phrases, self.first))]
         return ordered[run_starts(ordered.first << 24 | ordered.phrases)]
 
-    def outermost(self) -> "Matches":
+    def outermost(self) -> Matches:
         """In order, and without those that lie within another."""
         ordered = self[np.lexsort((-self.last, self.first))]
         return ordered[ordered.last > np.append(-1, np.maximum.accumulate(ordered.last))[:-1]]

@@ -86,7 +86,7 @@ def positions_in(known: Hashes, hashes: Hashes) -> Ints:
     table, shift = np.full(1 << bits, -1, dtype=np.int32), np.uint64(64 - bits)
     table[slots := (known >> shift).view(int)] = numbers
     displaced = np.flatnonzero(table[slots] != numbers)
-    places = table.take((hashes >> shift).view(int))
+    places: Ints = table.take((hashes >> shift).view(int))
     unsettled = np.flatnonzero((places >= 0) & (known.take(places) != hashes))
     among_displaced = places_in(pa.array(hashes[unsettled]), pa.array(known[displaced]))
     places[unsettled] = np.append(displaced, -1)[among_displaced]

@@ -19,7 +19,7 @@ class Vocabulary:
         self._longest = int(sizes.max(initial=1))
 
     @classmethod
-    def of_keywords(cls, phrases: Sequence[str], negation: Negation) -> "Vocabulary":
+    def of_keywords(cls, phrases: Sequence[str], negation: Negation) -> Vocabulary:
         """The phrases, then the negated form of each."""
         terms = list(dict.fromkeys(spelled(phrases)))
         return cls(terms + [NEGATED + term for term in terms], negation)

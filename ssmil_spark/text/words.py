@@ -94,13 +94,13 @@ class Tokens:
     def messages_of(self, places: Ints) -> Ints:
         return np.searchsorted(self.offsets, places, side="right") - 1
 
-    def only(self, messages: Ints) -> "Tokens":
+    def only(self, messages: Ints) -> Tokens:
         (ids, offsets), (marks, _) = (
             gathered(own, self.offsets, messages) for own in (self.ids, self.marks)
         )
         return replace(self, ids=ids, offsets=offsets, marks=marks)
 
-    def without(self, places: Ints) -> "Tokens":
+    def without(self, places: Ints) -> Tokens:
         kept = np.ones(len(self.ids), dtype=bool)
         kept[places] = False
         offsets = self.offsets - np.searchsorted(places, self.offsets)

@@ -25,8 +25,8 @@ def duplicates_in(block: pa.Table) -> Mask:
     ids, times = block["message_id"], block["created_at"]
     has_id = as_mask(ids.is_valid())
     rows = np.flatnonzero(has_id | (has_text & as_mask(times.is_valid())))
-    marks = xxhash64(ids) if has_id.all() else np.where(has_id, xxhash64(ids), xxhash64(times))
-    marks = (mix(keys_of(block)) + marks.view(np.uint64))[rows]
+    hashes = xxhash64(ids) if has_id.all() else np.where(has_id, xxhash64(ids), xxhash64(times))
+    marks = (mix(keys_of(block)) + hashes.view(np.uint64))[rows]
     if not (suspect := _shared(marks)).any():
         return repeated
 

@@ -22,7 +22,7 @@ class Embedder:
     _first_token_pooling: bool
 
     @classmethod
-    def named(cls, name: str, share: Share) -> "Embedder":
+    def named(cls, name: str, share: Share) -> Embedder:
         """The driver fetches the files and hands them over, since executors may be offline."""
         files = EncoderFiles.find(name)
         fingerprint = files.fingerprint()

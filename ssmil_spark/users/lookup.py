@@ -22,8 +22,9 @@ class UserLookup:
         keys = block[KEY].to_numpy()
         if not len(self):
             return np.full(len(keys), -1)
-        nearest = np.searchsorted(self._keys[:-1], keys)
-        return np.where(self._keys[nearest] == keys, nearest, -1)
+        nearest: Ints = np.searchsorted(self._keys[:-1], keys)
+        nearest[self._keys[nearest] != keys] = -1
+        return nearest
 
     def has(self, block: pa.Table) -> Mask:
         return self.places(block) >= 0

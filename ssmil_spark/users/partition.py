@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,6 @@ from ssmil_spark.users.checksum import checksum_of
 from ssmil_spark.users.spill import Store
 from ssmil_spark.users.vectors import features_of
 
-_Reply = TypeVar("_Reply")
 # The driver merges about this many (term, count) pairs at a time, whatever the size of the data.
 _TERMS_AT_ONCE = 4_000_000
 TERM_NAMES = pa.schema([("columns", pa.list_(pa.int64())), ("terms", pa.list_(pa.string()))])
@@ -71,10 +70,10 @@ class Partition(Shard):
 
 
 class Ask(Protocol):
-    def __call__(self, request: Request[Partition, _Reply]) -> list[_Reply]: ...
+    def __call__[Reply](self, request: Request[Partition, Reply]) -> list[Reply]: ...
 
 
-class LoadingRequest(Request[Partition, _Reply]):
+class LoadingRequest[Reply](Request[Partition, Reply]):
     """One whose time counts as loading."""
 
 

@@ -81,7 +81,7 @@ def test_count_alone_is_logistic_regression_on_the_log_count():
     labels = (rng.random(400) < sizes / 60).astype(float)
     fold = count_alone(sizes, labels, np.arange(300), np.arange(300, 400))
     logs = np.log(sizes)[:, None]
-    model = LogisticRegression(C=1e9, tol=1e-8).fit(logs[:300], labels[:300])
+    model = LogisticRegression(alpha=1e-9, tol=1e-8).fit(logs[:300], labels[:300])
     assert fold.probabilities == pytest.approx(model.predict_proba(logs[300:])[:, 1], abs=1e-3)
     best = max(range(1, 50), key=lambda cut: reference.f1_score(labels[:300], sizes[:300] >= cut))
     assert list(fold.flagged) == list(sizes[300:] >= best)

@@ -96,7 +96,10 @@ def test_a_workbook_with_a_cover_sheet_and_extra_columns(tmp_path):
     sheet["B4"].number_format = "000"
     book.save(tmp_path / "a.xlsx")
     found = read_labels(None, tmp_path / "a.xlsx", extra_cols=["note", "date"])
-    assert sorted(map(tuple, found.to_numpy())) == [("007", 0, None, None), ("7", 1, "sure", None)]
+    assert sorted(map(tuple, found.fillna("").to_numpy())) == [
+        ("007", 0, "", ""),
+        ("7", 1, "sure", ""),
+    ]
     sheet["B3"] = 1500000000000000001
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="rounded"):

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
-import sys
+from compression import zstd
 from datetime import time
 
 import pandas as pd
@@ -18,11 +18,6 @@ from reading import folder_of, lines, load, remote, rows
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats import fields
 from ssmil_spark.io.splits import HEAD_BYTES
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 POSTS = [("rené", "can’t lift my arm"), ("zoé", "€5, “ow”")]
 SHEET = 'user_id,text\r\nrené,can’t lift my arm\r\nzoé,"€5, “ow”"\r\n'
@@ -145,6 +140,7 @@ def test_ids_that_may_have_lost_digits_are_refused(engine, tmp_path, number):
         load(folder_of(tmp_path, {"a.csv": f"user_id;text\n{number};ow\n"}), engine)
 
 
+@pytest.mark.filterwarnings("ignore:The default formatting of datetime")  # as people save it
 @pytest.mark.parametrize("users", [3, HEAD_BYTES // 8])
 def test_each_json_layout_of_pandas(engine, tmp_path, users):
     days = pd.to_datetime([f"2024-10-{n % 9 + 1}" for n in range(users)])

@@ -128,7 +128,7 @@ def test_bags_of_one_instance_are_logistic_regression(form):
     bags = [form(row[None]) for row in problem.x]
     ours, peer = (
         SSMBagClassifier(l1=0, l2=2, tol=1e-7).fit(bags, names),
-        LogisticRegression(C=0.5, tol=1e-9).fit(problem.x, names),
+        LogisticRegression(alpha=2, tol=1e-9).fit(problem.x, names),
     )
     np.testing.assert_allclose(ours.predict_proba(bags), peer.predict_proba(problem.x), atol=1e-5)
     assert (ours.predict(bags) == peer.predict(problem.x)).all()

@@ -36,7 +36,7 @@ def polished(problem, result, **terms):
 def test_one_message_each_is_logistic_regression(solver, l1, l2, dense):
     problem = planted(users=400, most=1, dense=dense, bias=-1)
     peer = LogisticRegression(
-        C=1 / (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-10, max_iter=20_000
+        alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-10, max_iter=20_000
     ).fit(problem.x, problem.labels)
     result = problem.fit(solver=solver, l1=l1, l2=l2)
     expected = problem.objective(peer.coef_[0], peer.intercept_[0], l1=l1, l2=l2)

@@ -19,7 +19,7 @@ SPARK_HOME = Path(pyspark.__file__).parent
 LOOPBACK = "127.0.0.1"
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 PATIENCE = 240  # seconds; only a hang should reach it
-_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "python-dateutil", "pytz", "six", "tzdata")
+_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "python-dateutil", "tzdata")
 
 
 @dataclass(frozen=True)

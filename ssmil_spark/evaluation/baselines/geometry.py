@@ -16,11 +16,12 @@ def distinct_rows(rows: Floats) -> tuple[Floats, Ints]:
 
 def squared_distances(rows: Floats) -> Floats:
     norms = np.einsum("ij,ij->i", rows, rows)
-    distances = rows @ rows.T
+    distances: Floats = rows @ rows.T
     distances *= -2
     distances += norms
     distances += norms[:, None]
-    return np.maximum(distances, 0, out=distances)
+    np.maximum(distances, 0, out=distances)
+    return distances
 
 
 def gaussian_kernel(rows: Floats, gamma: float) -> Floats:

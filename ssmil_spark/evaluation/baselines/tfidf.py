@@ -19,7 +19,7 @@ def tfidf_regression(train: Dataset, test: Dataset) -> Prediction:
         weighting, messages = TfidfTransformer(sublinear_tf=True), test.features
     else:
         weighting, messages = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), test.texts
-    model = make_pipeline(weighting, LogisticRegression(C=10, max_iter=1000))
+    model = make_pipeline(weighting, LogisticRegression(alpha=0.1, max_iter=1000))
     scores = model.fit(_joined(train), train.labels).decision_function(_joined(test))
     return Prediction(scores, scores > 0, expit(scores), model.decision_function(messages))
 

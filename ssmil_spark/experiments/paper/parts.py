@@ -41,7 +41,7 @@ class Effort:
     max_iter: int | None = None
     tune: bool = True
 
-    def quick(self) -> "Effort":
+    def quick(self) -> Effort:
         return Effort(self.seed, folds=2, bags=100, flu_share=0.04, max_iter=10, tune=False)
 
     def rng(self) -> np.random.Generator:

@@ -48,7 +48,7 @@ class DelimitedLayout:
         return "\n" not in head and "\r" not in head
 
     @classmethod
-    def of(cls, file: str, head: str, whole: bool, fields: Fields) -> "DelimitedLayout":
+    def of(cls, file: str, head: str, whole: bool, fields: Fields) -> DelimitedLayout:
         if "\0" in head[:16]:
             raise InputError(f"{file} is not text in a known encoding: name one with `encoding`")
         separators = _SEPARATORS + " " * bool(_R_HEADER.match(head))

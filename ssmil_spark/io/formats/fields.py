@@ -31,7 +31,7 @@ class Fields:
     encoding: str | None = None
     constants: Mapping[str, str | None] = field(default_factory=dict)  # by path, from folders
 
-    def within(self, partition: Mapping[str, str | None], file: str) -> "Fields":
+    def within(self, partition: Mapping[str, str | None], file: str) -> Fields:
         """For a file whose folders give these values."""
         names = {path: match_name(path, list(partition), file) for path in self.paths}
         return replace(self, constants={path: partition[n] for path, n in names.items() if n})
@@ -78,7 +78,7 @@ class Records:
     def is_sheet(self) -> bool:
         return self.format == "sheet"
 
-    def completed(self, constants: Mapping[str, str | None]) -> "Records":
+    def completed(self, constants: Mapping[str, str | None]) -> Records:
         """With a folder's value for each column that the file lacks."""
         columns = dict(self.columns)
         for path, value in constants.items():

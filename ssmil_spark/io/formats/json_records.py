@@ -44,7 +44,7 @@ class JsonLayout:
     needs_more = staticmethod(scanning.first_record_goes_on)
 
     @classmethod
-    def of(cls, file: str, head: str, whole: bool, fields: Fields) -> "JsonLayout":
+    def of(cls, file: str, head: str, whole: bool, fields: Fields) -> JsonLayout:
         if re.match(r"\s*\[\s*\[\s*[^\s\[{\]]", head):
             raise InputError(
                 f"{file} has rows with no names, as in pandas' layout 'values': "

@@ -18,7 +18,7 @@ def first_record_goes_on(head: str) -> bool:
         _DECODER.raw_decode(head, max(head.find("{"), 0))
     except json.JSONDecodeError as error:
         return error.msg.startswith("Unterminated") or error.pos > len(head) - 8
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     return False
 

@@ -33,7 +33,7 @@ class ParquetLayout:
     feature_names: Sequence[str | None]
 
     @classmethod
-    def of(cls, file: str, parquet: pq.ParquetFile, fields: Fields) -> "ParquetLayout":
+    def of(cls, file: str, parquet: pq.ParquetFile, fields: Fields) -> ParquetLayout:
         schema = parquet.schema_arrow
         whole = pa.struct(schema)
         found = {path: keys for path in fields.paths if (keys := _keys_of(whole, path, file))}

@@ -26,7 +26,7 @@ class Header:
     width: int
 
     @classmethod
-    def among(cls, rows: Sequence[Row], fields: Fields, file: str) -> "Header | None":
+    def among(cls, rows: Sequence[Row], fields: Fields, file: str) -> Header | None:
         """The first row that names every required column. A title may stand above it."""
         for index, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
             cells = set(map(bare, set(row)))
@@ -37,7 +37,7 @@ class Header:
         return None
 
     @classmethod
-    def likeliest(cls, rows: Iterable[Row], fields: Fields, file: str) -> "Header":
+    def likeliest(cls, rows: Iterable[Row], fields: Fields, file: str) -> Header:
         """Where `among` finds none, this raises the error that says what is missing."""
         wanted = set(map(bare, fields.paths))
 
@@ -48,7 +48,7 @@ class Header:
         header = max(rows, key=merit, default=[])
         return cls(file, [header], _positions(header, fields, file), len(header))
 
-    def after_row_names(self) -> "Header":
+    def after_row_names(self) -> Header:
         """For rows that begin with a cell that the header does not name."""
         positions = {path: at + 1 for path, at in self.positions.items()}
         return replace(self, positions=positions, width=self.width + 1)
