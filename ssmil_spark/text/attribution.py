@@ -16,9 +16,10 @@ _NOBODY = 3
 
 _WRITER, _MY, _CLOSE, _PEOPLE = "the writer", "my", "people close by", "people"
 _ACQUAINTED, _PRONOUN = "people the writer knows", "he or she"
+_STILL_THE_WRITER = "still the writer"
 _HEARSAY, _NOT_THE_WRITER = "hearsay", "never of the writer"
 _BYSTANDER, _NEWS, _DIARY, _REPOST = "bystanders", "signs of news", "signs of a diary", "reposts"
-_PERSONS = (_WRITER, _MY, _CLOSE, _PEOPLE, _ACQUAINTED, _PRONOUN, _HEARSAY)
+_PERSONS = (_WRITER, _STILL_THE_WRITER, _MY, _CLOSE, _PEOPLE, _ACQUAINTED, _PRONOUN, _HEARSAY)
 HEADINGS = (*_PERSONS, _NOT_THE_WRITER, _BYSTANDER, _NEWS, _DIARY, _REPOST)
 _FARTHEST_MY = 5  # "my 5 year old little son"
 
@@ -82,7 +83,7 @@ class Attribution:
 
         likely_known = np.where(is_news[posts], OTHER, KNOWN)
         kinds = np.select(
-            [under(_ACQUAINTED), under(_WRITER, _MY), under(_CLOSE)],
+            [under(_ACQUAINTED), under(_WRITER, _STILL_THE_WRITER, _MY), under(_CLOSE)],
             [KNOWN, OWN, likely_known],
             OTHER,
         )
@@ -93,6 +94,7 @@ class Attribution:
         joined = np.append(False, unbroken & (np.diff(at) <= _FARTHEST_MY))[: len(at)] & nouns
         heads = np.maximum.accumulate(np.where(joined, 0, np.arange(len(at))))
         kinds[joined & under(_MY)[heads]] = KNOWN
+        kinds[joined & under(_STILL_THE_WRITER)[heads]] = OWN
         kept = ~(np.roll(joined, -1) & under(_MY))
 
         pronouns = under(_PRONOUN)
