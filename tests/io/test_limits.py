@@ -15,7 +15,7 @@ from ssmil_spark.errors import InputError
 from ssmil_spark.io import splits, streams
 from ssmil_spark.io.formats import fields, workbook
 from ssmil_spark.io.sources import known_sources
-from ssmil_spark.text.words import tokenize
+from ssmil_spark.text.words import END, tokenize
 
 POST = {"user_id": "a", "text": "ow"}
 
@@ -102,6 +102,7 @@ def test_a_letter_keeps_only_thirty_marks():
     assert tokens.words.take(tokens.ids).to_pylist() == [
         "x" + "\u0316" * 15 + "\u0301" * 15,
         "rash",
+        END,
     ]
 
 
@@ -110,7 +111,7 @@ def test_a_letter_keeps_only_thirty_marks():
 def test_a_text_has_the_same_words_whatever_its_neighbours(texts):
     def words(some):
         tokens = tokenize(pa.array(some))
-        found = list(zip(tokens.words.take(tokens.ids).to_pylist(), tokens.negated, strict=True))
+        found = list(zip(tokens.words.take(tokens.ids).to_pylist(), tokens.marks, strict=True))
         return [found[a:b] for a, b in zip(tokens.offsets, tokens.offsets[1:], strict=False)]
 
     assert words(texts) == [words([text])[0] for text in texts]

@@ -174,7 +174,7 @@ def test_a_pipeline_saves_and_loads(model, frame, tmp_path):
         ("model.json", lambda data: data[:200], "damaged: model.json cannot be read"),
         ("terms.parquet", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: data.replace(b'"intercept": -', b'"intercept": '), "damaged"),
-        ("model.json", lambda data: json.dumps({"format_version": 2}).encode(), "has format 2"),
+        ("model.json", lambda data: json.dumps({"format_version": 9}).encode(), "has format 9"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(model, tmp_path, name, change, message):

@@ -114,13 +114,13 @@ def test_the_queue_is_what_predict_gives(study):
 
 def test_the_watch_list_groups_copies_and_puts_negations_last(study):
     listed = [
-        (study.key.reveal(hit["user"]), hit["copies"], hit["negated"])
+        (study.key.reveal(hit["user"]), hit["copies"], hit["tier"])
         for hit in study.content["review"]["watch"]
     ]
     assert listed == [
-        ("person_long", 1, False),
-        ("person_copy0", 3, False),
-        ("person_denies", 1, True),
+        ("person_long", 1, "own"),
+        ("person_copy0", 3, "other"),
+        ("person_denies", 1, "negated"),
     ]
 
 
@@ -152,7 +152,11 @@ def test_aggregates_only_has_the_counts_and_no_post(ssmil, study, tmp_path):
     assert overview["weeks"] == [["2024-10-07", 13, 29], ["2024-10-14", 3, 16]]
     assert dict(overview["symptoms"]).items() >= {("fever", 16), ("rash", 3)}
     assert {day: users for day, users in overview["days"] if users} == {1: 13, 8: 3}
-    assert overview["watch"] == [["emergency care", 3], ["anaphylaxis", 1]]
+    assert overview["watch"] == {
+        "own": [["anaphylaxis", 1]],
+        "known": [],
+        "other": [["emergency care", 3]],
+    }
     assert not re.search(r"awful|nice walk|person_|ssmil-\w{4}-|hidden_", page.read_text())
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
 from ssmil_spark.engine.embedded import Embedded
@@ -41,7 +42,9 @@ def test_the_key_verdicts_and_browser_marks_of_0_1_0_still_hold(ssmil, tmp_path)
     given = ["--input", RELEASED / "posts.csv", "--key-file", RELEASED / "test_key.txt"]
     reviewed = ["--reviewed", RELEASED / "verdicts.csv"]
     assert ssmil("cases", *given, *reviewed, "--output", tmp_path / "cases.csv")[0] == 0
-    assert (tmp_path / "cases.csv").read_text() == (RELEASED / "cases.csv").read_text()
+    now, then = (pd.read_csv(folder / "cases.csv") for folder in (tmp_path, RELEASED))
+    # The symptoms are found anew, by today's lists.
+    pd.testing.assert_frame_equal(now.drop(columns="symptoms"), then.drop(columns="symptoms"))
 
     # A page finds the marks of an earlier one by the sketch that they share.
     assert ssmil("report", *given, *reviewed, "--output", tmp_path / "page.html")[0] == 0

@@ -12,11 +12,14 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from ssmil_spark.core.arrays import Runs
 from ssmil_spark.core.features import in_memory, inverse_frequencies, weighted
 from ssmil_spark.errors import InputError
+from ssmil_spark.text.grammar import grammar_of
 from ssmil_spark.text.learning import BlockTerms
-from ssmil_spark.text.lists import parse_keywords
+from ssmil_spark.text.lists import Entry, keywords_of, parse_list
+from ssmil_spark.text.terms import positions_in
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 
+NEGATION = grammar_of(None).negation
 seeded = settings(derandomize=True, deadline=None, max_examples=80)
 FRAGMENTS = [
     "no",
@@ -41,9 +44,20 @@ posts = st.one_of(st.text(max_size=30), st.lists(st.sampled_from(FRAGMENTS)).map
 def words(*texts):
     """Each text's words, with a minus before the negated ones."""
     tokens = tokenize(pa.array(texts, pa.string()))
-    names = tokens.words.take(tokens.ids).to_pylist()
-    marked = ["-" * int(no) + name for name, no in zip(names, tokens.negated, strict=True)]
-    return [" ".join(marked[start:end]) for start, end in pairwise(tokens.offsets)]
+    names = np.where(tokens.is_punctuation, None, tokens.words.to_pylist())[tokens.ids]
+    marked = list(zip(names, NEGATION.denied(tokens), strict=True))
+    return [
+        " ".join("-" * int(no) + name for name, no in marked[start:end] if name)
+        for start, end in pairwise(tokens.offsets)
+    ]
+
+
+def learned(texts, sizes):
+    """The terms of users with so many texts each, and how many users count for each term."""
+    tokens = tokenize(pa.array(texts))
+    block = BlockTerms.of(tokens, NEGATION.denied(tokens), Runs(np.array(sizes)), True, in_memory)
+    names = block.spellings.only(np.arange(len(block.users_by_term))).to_pylist()
+    return block, dict(zip(names, block.users_by_term, strict=True))
 
 
 def counted(vocabulary, text):
@@ -64,8 +78,8 @@ def counted(vocabulary, text):
         ("No fever, sore arm", "no -fever sore arm"),
         ("no fever\nsore arm", "no -fever sore arm"),
         ("didn’t get sick but tired", "didn't -get -sick but tired"),
-        ("never had any real trouble", "never -had -any -real trouble"),
-        ("not_fever <user>", "not -fever -user"),
+        ("never had any real trouble", "never -had -any -real -trouble"),
+        ("not_fever <user>", "not -fever user"),
         ("no problem - fever, don´t have one", "no -problem fever don't -have -one"),
         ("...", ""),
         (None, ""),
@@ -90,37 +104,46 @@ def test_a_handle_never_becomes_a_word(before, after):
 @seeded
 @given(st.lists(posts, min_size=1, max_size=6))
 def test_a_vocabulary_of_learned_names_counts_what_was_learned(texts):
-    tokens = tokenize(pa.array([*texts, "flu"]))
-    block = BlockTerms.of(tokens, Runs(np.array([len(texts) + 1])), True, in_memory)
-    hashes = block.spellings.hashes
-    vocabulary = Vocabulary(block.spellings.only(np.arange(len(hashes))))
-    assert (vocabulary.count(tokens) != block.count(hashes)[0]).nnz == 0
+    block, names = learned([*texts, "flu"], [len(texts) + 1])
+    counts = Vocabulary(list(names), NEGATION).count(tokenize(pa.array([*texts, "flu"])))
+    assert (counts != block.count(block.spellings.hashes)[0]).nnz == 0
 
 
 def test_terms_are_counted_by_user_and_pairs_stay_within_a_clause():
     texts = ["sore arm sore arm", "sore arm. today", "no sore arm", "arm"]
-    block = BlockTerms.of(tokenize(pa.array(texts)), Runs(np.array([2, 1, 1])), True, in_memory)
-    names = block.spellings.only(np.arange(len(block.users_by_term))).to_pylist()
     once = ["sore", "sore arm", "arm sore", "today", "no", "no sore", "not_sore", "not_sore arm"]
-    assert dict(zip(names, block.users_by_term, strict=True)) == Counter(
-        [*once, "not_arm", "arm", "arm"]
-    )
+    assert learned(texts, [2, 1, 1])[1] == Counter([*once, "not_arm", "arm", "arm"])
+
+
+def test_no_piece_of_a_phone_number_can_be_learned():
+    text = "call 4155550134 or 415 555 0134 or 06.12.34.56.78 or ٠١٢٣٤٥ for 102 fever"
+    counts = learned([text], [1])[1]
+    with_digits = {name for name, users in counts.items() if users and any(map(str.isdigit, name))}
+    assert with_digits == {"415", "or 415", "555", "102", "for 102", "102 fever"}
+
+
+@seeded
+@given(st.sets(st.integers(0, 2**64 - 1), min_size=1), st.lists(st.integers(0, 2**64 - 1)))
+def test_hashes_are_found_as_a_dictionary_finds_them(known, others):
+    places, wanted = {key: place for place, key in enumerate(known)}, [*others, *known]
+    found = positions_in(np.array(list(known), np.uint64), np.array(wanted, np.uint64))
+    assert found.tolist() == [places.get(key, -1) for key in wanted]
 
 
 def test_keywords_match_whole_phrases_and_tell_negation_apart():
-    groups = parse_keywords(
+    listed = parse_list(
         "\ufeff# starter\r\n#Fever  # a hashtag\r\n\r\n[Arm]\r\n Sore  ARM \r\ncan’t lift it"
     )
-    assert groups == {"fever": "", "sore arm": "Arm", "can't lift it": "Arm"}
-    vocabulary = Vocabulary.of_keywords(list(groups))
+    assert listed == [Entry("fever"), Entry("sore arm", "Arm"), Entry("can't lift it", "Arm")]
+    vocabulary = Vocabulary.of_keywords(keywords_of(listed), NEGATION)
     text = "Sore arm, sore arm! No fever. Feverish? I can't lift it. Sore. Arm."
     assert counted(vocabulary, text) == {"sore arm": 2, "not_fever": 1, "can't lift it": 1}
 
 
-@pytest.mark.parametrize("listing", ["# nothing", "fever, chills", "!!!"])
+@pytest.mark.parametrize("listing", ["# nothing", "fever, chills", "!!!", "except: hay fever"])
 def test_a_keyword_list_that_cannot_match_is_refused(listing):
     with pytest.raises(InputError, match="one word or phrase a line"):
-        parse_keywords(listing)
+        parse_list(listing)
 
 
 def test_tfidf_matches_scikit_learn():
@@ -128,12 +151,3 @@ def test_tfidf_matches_scikit_learn():
     idf = inverse_frequencies(np.count_nonzero(counts, axis=0), 30)
     found = weighted(sparse.csr_array(counts), "tfidf", idf).toarray()
     np.testing.assert_allclose(found, TfidfTransformer().fit_transform(np.log1p(counts)).toarray())
-
-
-@seeded
-@given(st.lists(posts, min_size=1, max_size=6))
-def test_mentions_are_the_terms_that_a_full_count_finds(texts):
-    vocabulary = Vocabulary.of_keywords(["fever", "no fever", "fever 5", "bob 🤒 fever", "é"])
-    tokens = tokenize(pa.array([*texts, "bob🤒fever 5, no fever"]))
-    found = vocabulary.mentions(tokens).toarray()
-    assert (found == (vocabulary.count(tokens).toarray() > 0)).all() and found[-1].sum() == 5
