@@ -63,9 +63,9 @@ def quote(
 
 def _by_term(found: Mentions) -> list[list[Span]]:
     """The first and last token of each mention. Affirmed terms come first, and own ones."""
-    places = defaultdict(list)
+    places, names = defaultdict(list), found.names
     for at in np.lexsort((found.whose, found.negated)):
-        places[found.names[at]].append((found.first[at], found.last[at]))
+        places[names[at]].append((found.first[at], found.last[at]))
     return list(places.values())
 
 

@@ -24,6 +24,8 @@ _STEM = 5  # letters, so that "suffers" and "suffered" are one word
 _RETOLD, _COPIED, _FEWEST_TO_COPY = 0.4, 0.8, 8
 # A retelling that adds a comment still holds most of the shorter post.
 _CONTAINED, _FEWEST_CONTAINED = 0.7, 5
+_FEWEST_RETOLD = 4  # any two headlines may share "dies after Pfizer vaccine"
+_ONE_EVENT = np.timedelta64(7, "D")  # later, an author's same words are a new event
 
 
 def watched_posts(ranked: Ranked) -> pa.Table:
@@ -64,6 +66,7 @@ def stories(posts: pa.Table, top: int) -> list[dict[str, Any]]:
 class _Likeness:
     def __init__(self, posts: pa.Table) -> None:
         self.tiers, self.authors = posts["tier"].to_numpy(), posts[KEY].to_numpy()
+        self._times = posts["created_at"].to_numpy()
         self.groups, self._words = (_as_matrix(column(posts, name)) for name in ("groups", "words"))
         self._posts_by_word, self._sizes = self._words.T.tocsr(), np.diff(self._words.indptr)
 
@@ -88,9 +91,12 @@ class _Likeness:
         either, shorter = sizes + len(words) - shared, np.minimum(sizes, len(words))
         if self.tiers[post] == OTHER:
             contained = shared >= np.maximum(_CONTAINED * shorter, _FEWEST_CONTAINED)
-            alike = contained | (shared >= _RETOLD * either)
+            retold = shared >= np.maximum(_RETOLD * either, np.minimum(_FEWEST_RETOLD, either))
+            alike = contained | retold
         else:
-            may_be_copy = (shared >= _FEWEST_TO_COPY) | (self.authors[near] == self.authors[post])
+            apart = np.abs(self._times[near] - self._times[post]) > _ONE_EVENT
+            by_author = self.authors[near] == self.authors[post]
+            may_be_copy = np.where(by_author, ~apart, shared >= _FEWEST_TO_COPY)
             alike = may_be_copy & (shared >= _COPIED * either)
         return np.asarray(near[alike])
 

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ssmil_spark.core.arrays import Ints, Mask
+from ssmil_spark.text.negation import WordClasses
 from ssmil_spark.text.phrases import Matches, Sections
-from ssmil_spark.text.words import END, FULL_STOP, QUOTED, Tokens
+from ssmil_spark.text.words import QUOTED, Tokens
 
 WHOSE = ("own", "known", "other")
 OWN, KNOWN, OTHER = range(3)
@@ -28,7 +29,7 @@ class Attribution:
     def __init__(self, sections: Mapping[str, Sequence[str]]) -> None:
         self._signs = Sections(sections, HEADINGS)
 
-    def whose(self, tokens: Tokens, mentions: Matches, function_words: Mask) -> Ints:
+    def whose(self, tokens: Tokens, mentions: Matches, words: WordClasses) -> Ints:
         """OWN, KNOWN or OTHER for each mention. With no sign of anyone else, it is the writer's."""
         owners = replace(tokens, words=pc.replace_substring_regex(tokens.words, "'s$", ""))
         signs, posts = self._signs.find(owners).outermost(), tokens.messages_of(mentions.first)
@@ -43,8 +44,8 @@ class Attribution:
             return found
 
         is_news = in_post(_NEWS) & ~in_post(_DIARY)
-        at, kinds = self._persons(tokens, signs, function_words, is_news)
-        stops = tokens.where(tokens.among(FULL_STOP, END))
+        at, kinds = self._persons(tokens, signs, words, is_news)
+        stops = tokens.where(words.ends_sentence)
         nth = np.searchsorted(stops, mentions.first)
         sentence_start, sentence_end = np.append(-1, stops)[nth] + 1, stops[nth]
         pauses = tokens.where(tokens.is_punctuation)
@@ -72,7 +73,7 @@ class Attribution:
         return np.where(reposted | (tokens.marks[mentions.first] & QUOTED > 0), OTHER, whose)
 
     def _persons(
-        self, tokens: Tokens, signs: Matches, function_words: Mask, is_news: Mask
+        self, tokens: Tokens, signs: Matches, words: WordClasses, is_news: Mask
     ) -> tuple[Ints, Ints]:
         """Where a person is named, and who they are to the writer."""
         signs = signs[self._signs.under(signs, *_PERSONS)]
@@ -89,13 +90,17 @@ class Attribution:
         )
         # In "my little sister", the two words name one person.
         nouns = under(_CLOSE, _PEOPLE)
-        breaks = tokens.where(function_words | tokens.is_punctuation)
+        breaks = tokens.where(words.is_function | tokens.is_punctuation)
         unbroken = np.searchsorted(breaks, at[1:]) <= np.searchsorted(breaks, signs.last[:-1] + 1)
         joined = np.append(False, unbroken & (np.diff(at) <= _FARTHEST_MY))[: len(at)] & nouns
         heads = np.maximum.accumulate(np.where(joined, 0, np.arange(len(at))))
         kinds[joined & under(_MY)[heads]] = KNOWN
         kinds[joined & under(_STILL_THE_WRITER)[heads]] = OWN
         kept = ~(np.roll(joined, -1) & under(_MY))
+        # In "I was driving the kids and fainted", the sentence goes on with its first person.
+        sentences = np.searchsorted(tokens.where(words.ends_sentence), at)
+        is_later = (np.diff(sentences, prepend=-1) == 0)[heads]
+        kept &= ~np.isin(heads, heads[nouns & is_later & words.is_and[tokens.ids[signs.last + 1]]])
 
         pronouns = under(_PRONOUN)
         named = ~pronouns & (kinds != OWN)

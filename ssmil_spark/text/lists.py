@@ -51,7 +51,10 @@ def parse_list(text: str) -> list[Entry]:
 
 def keywords_of(listed: Iterable[Entry]) -> list[str]:
     """The phrases that a model can count."""
-    return [e.phrase for e in listed if not e.is_exception and WIDE_GAP not in e.phrase]
+    phrases = [e.phrase for e in listed if not e.is_exception and WIDE_GAP not in e.phrase]
+    if not phrases:
+        raise InputError(f"no keyword is left: a model cannot use lines with {WIDE_GAP} or except:")
+    return list(dict.fromkeys(phrases))
 
 
 def entries(lines: Iterable[tuple[str, str]]) -> list[Entry]:
@@ -63,14 +66,15 @@ def entries(lines: Iterable[tuple[str, str]]) -> list[Entry]:
         if math.prod(map(len, choices)) > _MOST_ALTERNATIVES:
             raise InputError(f"{line!r} stands for over {_MOST_ALTERNATIVES:,} phrases: split it")
         marks = group, bool(_QUOTED.fullmatch(line)), bool(found)
-        written += [(" ".join(words).split(f" {WIDE_GAP} "), marks) for words in product(*choices)]
-    pieces = iter(spelled([piece for own, _ in written for piece in own]))
+        phrases = (" ".join(words) for words in product(*choices) if any(words))
+        written += [(phrase.split(f" {WIDE_GAP} "), marks) for phrase in phrases]
+    pieces = iter(_spelled([piece for own, _ in written for piece in own]))
     return [
         Entry(f" {WIDE_GAP} ".join(next(pieces) for _ in own), *marks) for own, marks in written
     ]
 
 
-def spelled(phrases: Sequence[str]) -> list[str]:
+def _spelled(phrases: Sequence[str]) -> list[str]:
     """The phrases as terms. One that could never match is an error."""
     tokens = tokenize(pa.array(phrases, pa.string()))
     words = np.where(tokens.is_punctuation, "|", np.array(tokens.words.to_pylist(), dtype=object))

@@ -23,22 +23,25 @@ _LOCAL = rf"[{_LETTER}+%\\-]+(?:[.'’][{_LETTER}+%\\-]+)*"
 _LABEL = rf"[{_LETTER}][{_LETTER}\\-]*"
 # People leave out the space after a full stop, so an ending that is also a word needs a path.
 _ENDINGS = (
-    "(?i:com|org|edu|gov)|net|info|biz|io|app|dev|xyz|blog|social|eu|uk|de|fr|nl|ca|au|nz|ie|ly|tv"
+    r"(?i:com|org|edu|gov|bsky\.social)|"
+    "net|info|biz|io|app|dev|xyz|blog|social|eu|uk|de|fr|nl|ca|au|nz|ie|ly|tv"
 )
-_ENDINGS_OF_PATHS = (
-    f"{_ENDINGS}|health|care|life|live|online|site|page|link|bio|news|media|world|space|club|shop|"
+_WORDLIKE_ENDINGS = (
+    "health|care|life|live|online|site|page|link|bio|news|media|world|space|club|shop|"
     "store|tech|art|one|pro|name|fyi|wiki|email|cloud|town|zone|studio|rocks|website|community|"
     "ai|ar|at|be|br|cc|ch|cl|cn|co|cz|dk|ee|es|fi|fm|gd|gg|gl|gr|hk|hu|id|il|im|in|is|it|jp|ke|"
     "kr|me|mx|my|ng|no|ph|pk|pl|pt|ro|ru|se|sg|sh|st|to|tr|tt|tw|ua|us|ws|za"
 )
+_ENDINGS_OF_PATHS = f"{_ENDINGS}|{_WORDLIKE_ENDINGS}|{_WORDLIKE_ENDINGS.upper()}|LY"
 _PROVIDERS = "gmail|googlemail|hotmail|protonmail|ymail|icloud|aol|gmx"
 _PROVIDERS_OR_FIRMS = f"{_PROVIDERS}|yahoo|outlook|live|proton|comcast|fastmail|yandex"
 _SPELLED_AT = r" ?[\[({] ?(?i:at|@) ?[\])}] ?|[_-](?i:at)[_-]"
 _SPELLED_DOT = r" ?[\[({] ?(?i:dot|\.) ?[\])}] ?|[ _-](?i:dot)[ _-]"
 _DOT = rf"(?:\.|{_SPELLED_DOT})"
 _SPELLED_LOCAL = rf"{_LOCAL}(?:(?:{_SPELLED_DOT}| (?i:underscore) ){_LOCAL})*"
-_ENDING = rf"(?i:{_ENDINGS_OF_PATHS})\b"
+_ENDING = rf"(?i:{_ENDINGS}|{_WORDLIKE_ENDINGS})\b"
 _DOMAIN = rf"{_LABEL}(?:{_DOT}{_LABEL})*?(?:{_DOT}{_ENDING})+"
+_NOT_A_UNIT = r"(?i:[deg-oq-z_\\]|[cf]\w|b[^\Wp]|(?:a|p|bp)(?:[^\Wm]|m\w))"
 _APPS = "ig|insta|instagram|snap|snapchat|telegram|discord|tiktok|twitter|skype|venmo|signal|kik"
 
 
@@ -54,18 +57,21 @@ class Masks:
 
 WITH_SPACES = Masks(
     rf"(?i)[@＠]( |$)|[\[({{] ?(at|@|dot)\b|(^|[ _-])dot($|[ _-])|[_-]at[_-]|#\d{{4}}|"
-    rf"(^|[ @＠\])}}])({_PROVIDERS}|({_PROVIDERS_OR_FIRMS})\.\w)|\b({_APPS})(:|$| )|^(at|@)[\])}}]",
+    rf"(^|[ @＠\])}}])({_PROVIDERS}|({_PROVIDERS_OR_FIRMS})\.\w)|\b({_APPS})(:|$| )|^(at|@)[\])}}]|"
+    r"(^| )[a-z.-]+\.(com|org|edu|gov|net|uk)\b",
     (
         # "Fainted at walgreens.com" and "thanks @ann.example.org" are no addresses.
         (
             rf"{_SPELLED_LOCAL}(?:(?:{_SPELLED_AT}| ?{_AT_SIGN} ){_DOMAIN}"
             rf"|(?: (?i:at) |{_AT_SIGN}){_LABEL}(?:\.{_LABEL})*(?:{_SPELLED_DOT})"
-            rf"(?:{_DOMAIN}|{_ENDING})"
+            rf"(?:{_DOMAIN}|(?i:{_ENDINGS}|co)\b)"
             rf"|(?:{_SPELLED_AT}| (?i:at) | ?{_AT_SIGN} ?)"
             rf"(?i:(?:{_PROVIDERS_OR_FIRMS})(?:(?:{_DOT}| \. ){_ENDING})+|(?:{_PROVIDERS})\b))",
             "{email}",
         ),
+        (rf"\b[a-z]+(?:[._][a-z]+)+\d* at (?:{_LABEL}\.)+(?:{_ENDINGS})\b", "{email}"),
         (rf"(\b(?i:{_APPS})(?::| is | -) ?)[a-zA-Z]+(?:[\d_\\]|\.[a-z])[\w.\\]*", r"\1{handle}"),
+        (r"\b(?i:(batch|dose|room))#", "\\1\u00a0#"),  # unlike the tag on Discord below
         (r"\b[a-zA-Z][\w.]{3,}#\d{4}\b", "{handle}"),
     ),
 )
@@ -74,21 +80,28 @@ WITHOUT_SPACES = Masks(
     (
         (rf"(?i:(?:https?|ftp|\bat)://|\bwww\.){_REST}+", "{link}"),
         (rf"(^|[^{_LETTER}]){_AT_SIGN}{_LOCAL}{_AT_SIGN}{_LABEL}(?:\.{_LABEL})+", r"\1{handle}"),
-        (rf"{_LOCAL}{_AT_SIGN}(?:{_LABEL}\.)+[a-zA-Z]{{2,}}", "{email}"),
+        (
+            rf"(?:{_LOCAL}|[^\PL{_LETTER}]{{1,8}}){_AT_SIGN}(?:{_LABEL}\.)+"
+            r"(?:[a-zA-Z]{2,}|\p{Cyrillic}{2,})",
+            "{email}",
+        ),
         (r"\b(?i:did:(?:plc|web|key)):\w+(?:[.:-]\w+)*", "{handle}"),
         (
             rf"(^|[^{_LETTER}@＠.\\-]|\.\.)(?:{_LABEL}\.)+"
             rf"(?:(?:{_ENDINGS_OF_PATHS})/{_REST}+|(?:{_ENDINGS})\b(?:[/?#]{_REST}+)?)",
             r"\1{link}",
         ),
-        # "@2pm" and "@10:30" are times.
+        # "@2pm", "@10:30", "@102F" and "@150bpm" are times and readings.
         (
-            rf"{_AT_SIGN}(?:[\pL_\\]|\d{{1,4}}(?i:[b-oq-z_\\]|[ap][^\Wm]|[ap]m\w)|\d{{5}})"
+            rf"{_AT_SIGN}(?:[\pL_\\]|\d{{1,4}}{_NOT_A_UNIT}|\d{{5}})"
             rf"{_NAME}*(?:[.-]{_NAME}+)*",
             "{handle}",
         ),
         # A name on Reddit has three letters or more, unlike the units "U/L" and "u/kg".
-        (rf"(^|_|[^{_LETTER}/])(?i:/?u|/user)/[\w\\](?:-?[{_LETTER}\\]){{2,}}", r"\1{handle}"),
+        (
+            rf"(?i:(^|_|[^{_LETTER}/])u|/u|/user)/-*[\w\\](?:-*[{_LETTER}\\]){{2,}}",
+            r"\1{handle}",
+        ),
     ),
 )
 # One of these inside a handle would leave its second half showing.

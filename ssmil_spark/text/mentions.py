@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ssmil_spark.core.arrays import Ints, Mask, Runs, run_starts
 from ssmil_spark.core.features import Matrix
+from ssmil_spark.errors import InputError
 from ssmil_spark.text.attribution import OWN, WHOSE
 from ssmil_spark.text.grammar import GAP_WORDS, Grammar
 from ssmil_spark.text.lists import WIDE_GAP, Entry
@@ -26,7 +27,11 @@ class TermList:
 
     def __init__(self, listed: Sequence[Entry], grammar: Grammar, *, whose: bool = False) -> None:
         """Without `whose`, every mention counts as the writer's own."""
-        terms = list({e.phrase: e for e in listed if not e.is_exception}.values())
+        loose = {entry.phrase for entry in listed if not (entry.is_exception or entry.as_written)}
+        distinct = {entry.phrase: entry for entry in listed if not entry.is_exception}
+        terms = [replace(entry, as_written=name not in loose) for name, entry in distinct.items()]
+        if not terms:
+            raise InputError("the list has only exceptions: add a word or phrase to look for")
         # A loose "car died" would hide "crashed his car and died".
         exceptions = [replace(entry, as_written=True) for entry in listed if entry.is_exception]
         self.terms = [entry.phrase for entry in terms]
@@ -43,9 +48,11 @@ class TermList:
         words = [term.replace(WIDE_GAP, "").split() for term in self.terms]
         self._keys = np.array([keys[word] for own in words for word in own])
         self._keys_by_term = Runs(np.array(list(map(len, words))))
-        # Such a term, as "can't breathe", is not denied by its own words.
+        # Such a term, as "can't breathe" or "pain free", is not denied by its own words.
         alone = tokenize(pa.array(map(" ".join, words), pa.string()))
-        negating = self._negation.classes(alone).negates[alone.ids] | self._negation.denied(alone)
+        denied = self._negation.denied(alone)
+        negating = self._negation.classes(alone).negates[alone.ids] | denied
+        self._starts_denied = denied[alone.offsets[:-1]]
         self._holds_negation = np.logical_or.reduceat(negating, alone.offsets[:-1])
 
     def content_words(self, tokens: Tokens) -> Mask:
@@ -68,10 +75,11 @@ class TermList:
 
         fenced = (reading.opens_hashtag | parts.is_symbol).take(parts.ids)
         denied = self._negation.denied(parts, fenced | (parts.marks & AFTER_AMPERSAND > 0))
-        negated = denied[found.first] | denied[found.last] & ~self._holds_negation[found.phrases]
+        negated = denied[found.first] & ~self._starts_denied[found.phrases]
+        negated |= denied[found.last] & ~self._holds_negation[found.phrases]
         whose = np.full(len(found), OWN)
         if self._attribution is not None:
-            whose = self._attribution.whose(parts, found, words.is_function)
+            whose = self._attribution.whose(parts, found, words)
 
         rows = parts.messages_of(found.first)
         shift = tokens.offsets[posts[rows]] - likely.offsets[rows]

@@ -39,7 +39,8 @@ class Negation:
         found = self._cues.find(tokens, Gaps(words.in_wide_gaps))
         is_false = self._cues.under(found, _FALSE)
         blocked = found.marked(len(tokens.ids))
-        cues = found[~found[is_false].marked(len(tokens.ids))[found.first]].outermost()
+        in_false = found[is_false].marked(len(tokens.ids))
+        cues = found[~(in_false[found.first] & in_false[found.last])].outermost()
 
         def under(*headings: str) -> Mask:
             return self._cues.under(cues, *headings)
@@ -86,7 +87,7 @@ class _Scopes:
         words = self.words
         cues: Ints = np.arange(len(at))
         things: Ints = np.zeros(len(at), dtype=int)  # words of the present item
-        in_doubt = np.zeros(len(at), dtype=bool)
+        in_doubt, after_and = np.zeros((2, len(at)), dtype=bool)
         sure_steps, visits = np.zeros(len(at), dtype=int), []
         for steps in range(1, _LONGEST_SCOPE):
             word = words.ids[at := at + step]
@@ -97,7 +98,10 @@ class _Scopes:
             sure_steps[cues[~in_doubt]] = steps
 
             next_item = joins | is_comma & started
-            carries = words.carries[word] & ~started & (~in_doubt | words.qualifies[word])
+            # After a comma or "and", a verb begins a new clause.
+            carries = ~started & words.carries[word]
+            carries &= ~(in_doubt | after_and) | words.qualifies[word]
+            after_and |= words.is_and[word]
             passes = carries | words.qualifies[word]
             is_thing = ~(passes | words.ends_a_phrase[word] | words.carries[word])
             reach = np.where(carries, self.reach, reach)
@@ -109,7 +113,9 @@ class _Scopes:
 
             goes_on &= ~words.absorbs[word] & (things <= _LONGEST_ITEM)
             at, cues, things, reach = (own[goes_on] for own in (at, cues, things, reach))
-            in_doubt, of_a_list = in_doubt[goes_on], of_a_list[goes_on]
+            in_doubt, after_and, of_a_list = (
+                own[goes_on] for own in (in_doubt, after_and, of_a_list)
+            )
             if not len(at):
                 break
         return np.concatenate([at[steps <= sure_steps[cues]] for cues, at, steps in visits])

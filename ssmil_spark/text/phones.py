@@ -23,11 +23,13 @@ _INTERNATIONAL_OR_MEASURE = re.compile(
     rf"{_DATE}(?:-{_DATE})?|{_DAY}/{_DAY}(?:-{_DAY}/{_DAY})?|{_YEAR}(?:[ /–-]{{1,3}}{_YEAR})+"
     r"|[1-9]\d\d?/\d{2,3}"  # a blood pressure
     r"|\d{2,3}\.\d(?:[/-]\d{2,3}\.\d)*"  # temperatures
+    r"|0\.\d{1,4}"
     r"|[1-9]\d{1,4}0[–-][1-9]\d{1,4}00"  # a range of round numbers
     r"|(?:\d{1,4}[ /-]){0,6}\d{1,5}(?= ?(?:mgs?|mcg|ug|iu|bpm|units?|(?-i:m[lL]))\b)"
     r")(?![/.-]?\d)"
-    r"|(?<!\ba )\b(?:lots?|batch|ndc)\b"
-    r"(?:\W{0,3}(?:no|num|number|code|was|is)\b){0,2}\W{0,4}[\w-]++",
+    r"|\bndc\W{0,4}\d{4,5}-\d{3,4}-\d\d?\b"
+    r"|(?<!\ba )\b(?:lot|batch)\b(?![.!?] )(?:\W{0,3}(?:no|num|number|code|was|is)\b){0,2}"
+    r"\W{0,4}+(?!(?:\W{0,2}\d){10})[\w-]++",
     re.IGNORECASE,
 )
 _CALLING = re.compile(

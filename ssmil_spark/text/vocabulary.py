@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmil_spark.core.features import Matrix
-from ssmil_spark.text.lists import spelled
+from ssmil_spark.text.lists import entries, keywords_of
 from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.terms import NEGATED, count_matrix, hash_names, positions_in, term_hashes
 from ssmil_spark.text.words import Tokens
@@ -21,7 +21,7 @@ class Vocabulary:
     @classmethod
     def of_keywords(cls, phrases: Sequence[str], negation: Negation) -> Vocabulary:
         """The phrases, then the negated form of each."""
-        terms = list(dict.fromkeys(spelled(phrases)))
+        terms = keywords_of(entries((phrase, "") for phrase in phrases))
         return cls(terms + [NEGATED + term for term in terms], negation)
 
     def __len__(self) -> int:

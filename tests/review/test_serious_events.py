@@ -84,6 +84,19 @@ def test_a_retelling_that_adds_a_serious_term_is_not_folded_away(report):
     assert "late" in {review["users"][entry["user"]]["name"] for entry in review["watch"]}
 
 
+def test_distinct_events_in_like_words_are_not_one_story(report):
+    posts = [
+        ("a", "had a seizure today"),
+        *[("b", "fine")] * 30,
+        ("a", "had another seizure today"),
+    ]
+    posts += [
+        ("c", "Woman dies after flu vaccine in Ohio"),
+        ("d", "Teen dies after flu vaccine in Peru"),
+    ]
+    assert [entry["copies"] for entry in report(posts)["review"]["watch"]] == [1, 1, 1, 1]
+
+
 def test_a_page_with_no_serious_term_keeps_its_title_and_readings(report):
     text = "fever on 10/05/24, BP 175/105, lot 5823107, ring 202-555-0178"
     content = report([("a", text)], "--title", "Season 2024-2025")

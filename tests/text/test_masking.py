@@ -11,6 +11,10 @@ ADDRESSES = [
     ("posts under /user/some_one9 help", "posts under [handle] help"),
     ("the id did:plc:abc234def567ghi234jkl567 is mine", "the id [handle] is mine"),
     ("my IG is some_one for more", "my IG is [handle] for more"),
+    ("thanks/u/some--one and u/-other-one", "thanks[handle] and [handle]"),
+    ("on Someone.Bsky.Social or FB.ME/someone", "on [link] or [link]"),
+    ("try 某人@example.com or someone@пример.рф", "try [e-mail] or [e-mail]"),
+    ("try some.one at example.edu later", "try [e-mail] later"),
     ("add someone#1234 there", "add [handle] there"),
     ("see https://example.com/a?b=1 or WWW.example.de", "see [link] or [link]"),
     ("see...bit.ly/3x or ann.example.org", "see...[link] or [link]"),
@@ -29,6 +33,10 @@ PHONES = [
     ("on 202-555-0178 ML will answer", "on [phone] ML will answer"),
     ("on 2025550178 or 555-0178", "on [phone] or [phone]"),
     ("au 06 39 98 12 34 ou +33639981234", "au [phone] ou [phone]"),
+    (
+        "in the lot. 555-0178 or parking lot 202-555-0178",
+        "in the lot. [phone] or parking lot [phone]",
+    ),
     ("since 10/07/2024 202.555.0178", "since 10/07/2024 [phone]"),
 ]
 
@@ -63,6 +71,10 @@ def test_the_tokenizer_hides_what_the_page_hides(text, masked):
         "then a fit.Mum/dad saw it",
         "fainted at the clinic at 9 on the dot",
         "ALT 80 U/L",
+        "fever @102F, pulse @150bpm",
+        "troponin 0.012 0.045 0.120",
+        "sore at red dot in the arm",
+        "fainted at 3, NDC 49281-421-50",
     ],
 )
 def test_what_a_reviewer_needs_stays(text):

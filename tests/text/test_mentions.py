@@ -53,6 +53,14 @@ FALSE_NEGATIONS = [
     ("no appetite, chest pain and a cough", "heart"),
     ("not well #Myocarditis", "heart"),
     ("I can not breathe", "breathing"),
+    ("I couldn't speak or breathe", "breathing"),
+    ("they ruled out flu and diagnosed pericarditis", "heart"),
+    ("tested negative for flu, chest pain and a cough", "heart"),
+    ("they deny the stroke was caused by it", "stroke"),
+    ("nobody cared and they didn't find the clot in time", "clots and bleeding"),
+    ("at least the ambulance was free", "emergency care"),
+    ("never had a seizure and had two this week", "seizure"),
+    ("I never had seizures. Now I have them weekly", "seizure"),
 ]
 AS_PEOPLE_WRITE = [
     ("two hours in the ER tonight", "emergency care"),
@@ -73,6 +81,12 @@ AS_PEOPLE_WRITE = [
     ("told it is pericarditus", "heart"),
     ("had a siezure", "seizure"),
     ("I keep having suicidal thoughts", "self-harm"),
+    ("he had a seizure the day after", "seizure"),
+    ("she died a little after noon", "death"),
+    ("Mum passed last week", "death"),
+    ("the doctors in the ICU are worried", "emergency care"),
+    ("spent Sunday in the E.R. alone", "emergency care"),
+    ("collapsed on the sofa and could not be woken", "loss of consciousness"),
     ("my phone died and then my uncle died", "death"),
 ]
 DENIALS = [
@@ -84,6 +98,7 @@ DENIALS = [
     "an ultrasound ruled out thrombosis",
     "Embolism was ruled out.",
     "Denies chest pain, syncope and shortness of breath.",
+    "The patient is free of chest pain.",
     "without any signs of anaphylaxis",
 ]
 NO_EVENTS = [
@@ -128,6 +143,11 @@ def test_the_symptom_list_has_lymph_nodes_and_taste():
         ("my wife drove me to the ER", "own"),
         ("I'm a 61 year old man and was hospitalized on day two", "own"),
         ("fainted in front of my students", "own"),
+        ("my booster is causing chest pain", "own"),
+        ("I have a rare blood clot", "own"),
+        ("Hi everyone, diagnosed with myocarditis https://example.com/a", "own"),
+        ("I was carrying my baby boy and passed out", "own"),
+        ("my friend is a teacher and had a stroke", "known"),
         ("my little sister had a seizure", "known"),
         ("my 4yo had a seizure", "known"),
         ("Mum got hers on Monday. She had a stroke.", "known"),
@@ -170,6 +190,14 @@ def test_the_syntax_of_a_list():
         "lost sight of him": set(),
     }
     assert {text: affirmed(text, terms) for text in found} == found
+
+
+def test_a_term_is_not_denied_by_its_own_words():
+    assert affirmed("pain free at last", term_list("pain free")) == {"pain free"}
+
+
+def test_a_term_listed_both_ways_matches_loosely():
+    assert affirmed("two seizures", term_list('seizure|\n"seizure"')) == {"seizure"}
 
 
 def test_another_language_brings_its_own_words():

@@ -146,6 +146,12 @@ def test_a_keyword_list_that_cannot_match_is_refused(listing):
         parse_list(listing)
 
 
+def test_keywords_given_in_python_are_lines_of_a_list():
+    assert counted(Vocabulary.of_keywords(["fever|rash"], NEGATION), "a rash") == {"rash": 1}
+    with pytest.raises(InputError, match="no keyword is left"):
+        Vocabulary.of_keywords(["sore ... arm"], NEGATION)
+
+
 def test_tfidf_matches_scikit_learn():
     counts = np.random.default_rng(0).poisson(0.4, (30, 8)).astype(float)
     idf = inverse_frequencies(np.count_nonzero(counts, axis=0), 30)
