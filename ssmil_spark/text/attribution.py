@@ -48,14 +48,16 @@ class Attribution:
         stops = tokens.where(words.ends_sentence)
         nth = np.searchsorted(stops, mentions.first)
         sentence_start, sentence_end = np.append(-1, stops)[nth] + 1, stops[nth]
-        pauses = tokens.where(tokens.is_punctuation)
+        pauses = tokens.where(words.ends_a_clause)
         clause_end = pauses[np.searchsorted(pauses, mentions.last)]
 
         others = at[kinds != OWN], kinds[kinds != OWN]
+        later = _first_between(at, kinds, mentions.last + 1, sentence_end)
         whose = _first_found(
             _last_between(at, kinds, sentence_start, mentions.last + 1),
             _first_between(at, kinds, mentions.last + 1, clause_end),
-            _first_between(*others, mentions.last + 1, sentence_end),
+            # In a later clause, someone close by is mostly a helper: "fainted, so my wife drove".
+            np.where(later == OTHER, OTHER, _NOBODY),
             _last_between(at, kinds, post_start, sentence_start),
             np.where(is_news[posts], OTHER, OWN),
         )
@@ -111,12 +113,16 @@ class Attribution:
 
 def _last_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
     nth = np.searchsorted(at, end) - 1
-    return np.where(np.append(at, -1)[nth] >= start, np.append(kinds, _NOBODY)[nth], _NOBODY)
+    return _kinds_at(kinds, nth, np.append(at, -1)[nth] >= start)
 
 
 def _first_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
     nth = np.searchsorted(at, start)
-    return np.where(np.append(at, 0)[nth] < end, np.append(kinds, _NOBODY)[nth], _NOBODY)
+    return _kinds_at(kinds, nth, np.append(at, 0)[nth] < end)
+
+
+def _kinds_at(kinds: Ints, nth: Ints, found: Mask) -> Ints:
+    return np.append(kinds, _NOBODY)[np.where(found, nth, -1)]
 
 
 def _first_found(*answers: Ints) -> Ints:

@@ -70,8 +70,9 @@ class WordClasses:
         self.is_or, self.is_and = under(_OR), under(_AND)
         self.is_function = self.negates | under(_CARRIES, _OR, _AND, _TURNS, _STOPS)
         self.is_comma, self.ends_sentence = tokens.among(COMMA), tokens.among(FULL_STOP, END)
-        self.in_wide_gaps = ~(tokens.is_punctuation | under(_TURNS)) | self.is_comma
-        self.ends_a_phrase = tokens.is_punctuation | under(_TURNS, _STOPS, _OR, _AND)
+        self.ends_a_clause = tokens.is_punctuation | under(_TURNS)
+        self.in_wide_gaps = ~self.ends_a_clause | self.is_comma
+        self.ends_a_phrase = self.ends_a_clause | under(_STOPS, _OR, _AND)
 
 
 class _Scopes:
@@ -102,7 +103,8 @@ class _Scopes:
             carries = ~started & words.carries[word]
             carries &= ~(in_doubt | after_and) | words.qualifies[word]
             after_and |= words.is_and[word]
-            passes = carries | words.qualifies[word]
+            # The "or" of "no signs or symptoms of" joins no things.
+            passes = carries | words.qualifies[word] | words.is_or[word] & ~started & (steps > 1)
             is_thing = ~(passes | words.ends_a_phrase[word] | words.carries[word])
             reach = np.where(carries, self.reach, reach)
             things = np.where(next_item, 0, things + is_thing)

@@ -191,6 +191,7 @@ def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
     tab.locator(".card:visible textarea").first.fill(NOTE)
     for key in ("Escape", "y", "y", "n"):
         tab.keyboard.press(key)
+    expect(tab.locator("#download")).to_have_text("Download 3 verdicts")
     tab.reload()
     tab.fill("#search", "RASH day")
     expect(tab.locator(".card:visible [aria-pressed=true]")).to_have_text(["Yes", "Yes", "No"])

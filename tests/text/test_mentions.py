@@ -47,6 +47,7 @@ FALSE_NEGATIONS = [
     ("no idea why I passed out", "loss of consciousness"),
     ("myocarditis has not been ruled out", "heart"),
     ("they want to rule out a stroke", "stroke"),
+    ("they weren't able to rule out a stroke", "stroke"),
     ("didn't expect anaphylaxis", "anaphylaxis"),
     ("No fever. Seizure at noon", "seizure"),
     ("no fever but chest pain all night", "heart"),
@@ -99,7 +100,9 @@ DENIALS = [
     "Embolism was ruled out.",
     "Denies chest pain, syncope and shortness of breath.",
     "The patient is free of chest pain.",
-    "without any signs of anaphylaxis",
+    "without any signs or symptoms of anaphylaxis",
+    "he was never admitted to hospital",
+    "they were able to rule out a stroke",
 ]
 NO_EVENTS = [
     "booster done!!",
@@ -147,6 +150,8 @@ def test_the_symptom_list_has_lymph_nodes_and_taste():
         ("I have a rare blood clot", "own"),
         ("Hi everyone, diagnosed with myocarditis https://example.com/a", "own"),
         ("I was carrying my baby boy and passed out", "own"),
+        ("fainted so my wife drove", "own"),
+        ("chest pain again, should I tell someone", "own"),
         ("my friend is a teacher and had a stroke", "known"),
         ("my little sister had a seizure", "known"),
         ("my 4yo had a seizure", "known"),
