@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges
+from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges, run_starts
 from ssmil_spark.core.features import Matrix
 from ssmil_spark.review.ranking import Ranked, post_keys
 from ssmil_spark.text.attribution import OTHER
@@ -121,7 +121,8 @@ def _content_words(ranked: Ranked, rows: Ints) -> pa.Array:
     tokens = ranked.tokens.only(rows)
     stems = hash_words(pc.utf8_slice_codeunits(tokens.words, 0, _STEM)) >> np.uint64(33)
     places = tokens.where(ranked.watch.of.content_words(tokens))
-    pairs = np.unique(tokens.messages_of(places) << 31 | stems.astype(int)[tokens.ids[places]])
+    pairs = np.sort(tokens.messages_of(places) << 31 | stems.astype(int)[tokens.ids[places]])
+    pairs = pairs[run_starts(pairs)]
     bounds = np.searchsorted(pairs, np.arange(len(rows) + 1) << 31)
     sizes = np.minimum(np.diff(bounds), _MOST_WORDS)
     words = (pairs[ranges(bounds[:-1], sizes)] % 2**31).astype(np.int32)

@@ -122,7 +122,7 @@ def _first_between(at: Ints, kinds: Ints, start: Ints, end: Ints) -> Ints:
 
 
 def _kinds_at(kinds: Ints, nth: Ints, found: Mask) -> Ints:
-    return np.append(kinds, _NOBODY)[np.where(found, nth, -1)]
+    return np.asarray(np.append(kinds, _NOBODY)[np.where(found, nth, -1)])
 
 
 def _first_found(*answers: Ints) -> Ints:

@@ -16,6 +16,7 @@ LONG_NUMBER, NUMBER = r"\p{Nd}{4}|(\p{Nd}\.?){6}", r"^\p{Nd}{2,}$"
 
 # Scripts that put spaces between words: in others, an address would swallow its sentence.
 _LETTER = r"\w\p{Latin}\p{Cyrillic}\p{Greek}\x{300}-\x{36F}"
+_OTHER_LETTER = r"[\x{5D0}-\x{1CFF}\x{3041}-\x{D7A3}]"  # from Hebrew to Korean
 _REST = r"[^\s\pZ]"
 _NAME = r"[\pL\pM\pN_\\]"  # Markdown writes an underscore as \_
 _AT_SIGN = "[@＠]"
@@ -75,13 +76,14 @@ WITH_SPACES = Masks(
         (r"\b[a-zA-Z][\w.]{3,}#\d{4}\b", "{handle}"),
     ),
 )
+# These go first, being most of what the rules below would have to look at.
+LINKS = Masks(r"://|(?i:www)\.", ((rf"(?i:(?:https?|ftp|\bat)://|\bwww\.){_REST}+", "{link}"),))
 WITHOUT_SPACES = Masks(
     r"[@＠/]|\.[\w\x{80}-\x{10FFFF}]|(?i:did):",
     (
-        (rf"(?i:(?:https?|ftp|\bat)://|\bwww\.){_REST}+", "{link}"),
         (rf"(^|[^{_LETTER}]){_AT_SIGN}{_LOCAL}{_AT_SIGN}{_LABEL}(?:\.{_LABEL})+", r"\1{handle}"),
         (
-            rf"(?:{_LOCAL}|[^\PL{_LETTER}]{{1,8}}){_AT_SIGN}(?:{_LABEL}\.)+"
+            rf"(?:{_LOCAL}|{_OTHER_LETTER}{{1,8}}){_AT_SIGN}(?:{_LABEL}\.)+"
             r"(?:[a-zA-Z]{2,}|\p{Cyrillic}{2,})",
             "{email}",
         ),
@@ -110,7 +112,7 @@ _INVISIBLE = r"[\x{AD}\x{200B}\x{200E}\x{200F}\x{202A}-\x{202E}\x{2060}-\x{2069}
 
 def mask_addresses(texts: pa.Array) -> pa.Array:
     texts = pc.replace_substring_regex(texts, _INVISIBLE, "")
-    return WITHOUT_SPACES.applied(WITH_SPACES.applied(texts))
+    return WITHOUT_SPACES.applied(LINKS.applied(WITH_SPACES.applied(texts)))
 
 
 def rewritten(texts: pa.Array, hint: str, rules: Iterable[tuple[str, str]]) -> pa.Array:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 
 import phonenumbers
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ssmil_spark.text.masks import LONG_NUMBER, mask_addresses
 
 PHONE = "[phone]"
 _RUN = re.compile(r"\+?\(?\d(?:[ \u00a0\u202f.()/\u2010-\u2015-]{0,3}+\d){6,}+")
 _DIGITS = re.compile(r"\d+")
+# Not through Arrow, which would compile it anew for each keyword.
+_PIECE_OF_A_NUMBER = re.compile(rf"\d*({LONG_NUMBER}|\d\d+ \d\d)\d*".replace(r"\p{Nd}", r"\d"))
 _YEAR, _DAY = r"(?:19|20)\d\d", r"(?:[0-2]?\d|3[01])"
 _DATE = rf"(?:{_YEAR}[/.-]{_DAY}[/.-]{_DAY}|{_DAY}[/.-]{_DAY}[/.-](?:19|20)?\d\d)"
 _INTERNATIONAL_OR_MEASURE = re.compile(
@@ -52,10 +53,7 @@ def mask(text: str) -> str:
 
 def mask_keyword(keyword: str) -> str:
     """A model of format 1 may have learned any piece of a phone number."""
-    masked = pc.replace_substring_regex(
-        keyword, rf"\pN*({LONG_NUMBER}|\pN{{2,}} \pN{{2,}})\pN*", "[number]"
-    )
-    return str(masked.as_py())
+    return _PIECE_OF_A_NUMBER.sub("[number]", keyword)
 
 
 def phone_spans(text: str) -> Iterator[tuple[int, int]]:

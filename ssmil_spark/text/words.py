@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges
-from ssmil_spark.text.masks import WITH_SPACES, WITHOUT_SPACES, rewritten
+from ssmil_spark.text.masks import LINKS, WITH_SPACES, WITHOUT_SPACES, rewritten
 
 # Punctuation, as tokens. END follows every message, so that no walk along tokens leaves one.
 COMMA, PAUSE, FULL_STOP, END = ",", ";", "!", "|"
@@ -181,6 +181,7 @@ def _spaced(chunks: pa.Array) -> pa.Array:
         chunks = pc.replace_with_mask(chunks, long, cut)
     chunks = rewritten(pc.utf8_normalize(chunks, "NFKC"), _UNUSUAL_HINT, _UNUSUAL)
     # Links and handles are many, and all alike once they are masked.
+    chunks = LINKS.applied(chunks, _PLACEHOLDERS)
     masked = WITHOUT_SPACES.applied(chunks, _PLACEHOLDERS).dictionary_encode()
     chunks = rewritten(masked.dictionary, _QUOTES_HINT, _QUOTES)
     return rewritten(chunks, _PUNCTUATION_HINT, _PUNCTUATION).take(masked.indices)
