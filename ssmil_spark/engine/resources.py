@@ -11,6 +11,8 @@ from pathlib import Path
 from ssmil_spark.errors import InputError
 
 ROOT = Path("/")
+# ulimit also counts the address space that Arrow's allocator and BLAS reserve and leave unused.
+_RESERVED_BYTES = 1280 << 20
 
 
 def usable_cores() -> int:
@@ -21,7 +23,8 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for limit, _ in map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_DATA)):
+        limits.append(max(limit - _RESERVED_BYTES, limit // 4))
     for (limit,) in [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]:
         limits.append(limit)
     return min(limit for limit in limits if limit > 0)

@@ -37,6 +37,12 @@ def test_a_container_s_limits_are_respected(tmp_path, monkeypatch, files):
     assert (resources.usable_memory(), resources.usable_cores()) == (1 << 30, 1)
 
 
+def test_a_ulimit_leaves_room_for_reserved_address_space(tmp_path, monkeypatch):
+    monkeypatch.setattr(resources, "ROOT", tmp_path)
+    monkeypatch.setattr(resources.resource, "getrlimit", lambda kind: (2 << 30, -1))
+    assert 0 < resources.usable_memory() < 1 << 30
+
+
 @pytest.fixture
 def demo(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
