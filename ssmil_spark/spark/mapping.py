@@ -1,6 +1,5 @@
 """Running this package's functions on a DataFrame's rows, as Arrow tables."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -26,10 +25,7 @@ def map_tables(frame: DataFrame, task: Task, schema: pa.Schema | StructType) -> 
         for table in task(pa.table(batch) for batch in batches):
             yield from table.to_batches()
 
-    schema = schema if isinstance(schema, StructType) else spark_schema(schema)
-    # PySpark warns of pandas 3 here, though no row passes through pandas.
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return frame.mapInArrow(run, schema)
+    return frame.mapInArrow(run, schema if isinstance(schema, StructType) else spark_schema(schema))
 
 
 def map_numbers(

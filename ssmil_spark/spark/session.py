@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -33,6 +34,8 @@ def start_spark(name: str, submitted: bool, verbose: bool) -> SparkSession:
     """The running session, or a new one. In local mode, conf/local.properties has its defaults."""
     if is_remote() or "SPARK_REMOTE" in os.environ:
         raise ClusterError(NO_CONNECT)
+    # A command hands PySpark only Arrow tables.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     if (active := SparkSession.getActiveSession()) is not None:
         return active
     if submitted:
