@@ -20,6 +20,7 @@ _POOLING_FILE = "1_Pooling/config.json"
 # Not every mirror of the hub carries a model's own ONNX files, so the tested model is fetched
 # from the repository of its ONNX export.
 _EXPORTS = {"sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2"}
+_LONGEST_WAIT_SECONDS = 86_400
 _MAX_TOKENS = 256
 # More than any tokenizer turns into _MAX_TOKENS, so that a huge message costs no more.
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
@@ -99,6 +100,9 @@ load_encoder = lru_cache(maxsize=1)(Encoder)
 def _download(name: str) -> Path:
     hub = _library("huggingface_hub")
     _library("huggingface_hub.utils").disable_progress_bars()
+    # For a mirror this may be set to years, and a wait of over 24 days overflows the hub's client.
+    settings = hub.constants
+    settings.HF_HUB_ETAG_TIMEOUT = min(settings.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     try:
         wanted = [*_MODEL_FILES, "tokenizer.json", _POOLING_FILE]
         return Path(hub.snapshot_download(_EXPORTS.get(name, name), allow_patterns=wanted))
