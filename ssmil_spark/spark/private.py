@@ -75,7 +75,7 @@ def silence_accumulator_server(context: SparkContext) -> None:
 
 
 def arrow_type(kind: DataType) -> pa.DataType:
-    takes_zone = "timezone" in signature(conversions.to_arrow_type).parameters  # not yet in 4.0
+    takes_zone = "timezone" in signature(conversions.to_arrow_type).parameters  # not yet in 4.1
     return conversions.to_arrow_type(kind, **({"timezone": "UTC"} if takes_zone else {}))  # type: ignore[arg-type]
 
 
