@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ssmil_spark.core.arrays import Floats, ranges
+from ssmil_spark.core.arrays import Floats, Runs
 from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
@@ -37,6 +37,7 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l2: float | None = None,
         nu: float | None = None,
         a: float | None = None,
+        mean_weight: float | None = None,
         b: float | None = None,
         weighting: str | None = None,
         standardization: bool | None = None,
@@ -55,6 +56,8 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         word_pairs: bool | None = None,
         num_workers: int | None = None,
         encoder: str | None = None,
+        examples: Sequence[str] | None = None,
+        symptoms: str | None = None,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants them stored untouched.
         given = dict(locals())
@@ -62,7 +65,8 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             setattr(self, name, given[name])
 
     def fit(self, X: Sequence[Any], y: ArrayLike) -> Self:
-        options, (classes, labels) = TrainingOptions.of(self.get_params()), _encoded(y)
+        options = TrainingOptions.of(self.get_params())
+        classes, labels = _encoded(y, may_be_empty=options.examples is not None)
         if len(labels) != len(X):
             raise InputError(f"there are {len(X):,} bags and {len(labels):,} labels")
         self.model_, self.classes_ = train_on_posts(_rows(X, labels), options), classes
@@ -89,11 +93,13 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return bags.drop(columns=["user_id", KEY]).rename(columns={"message_id": "instance"})
 
 
-def _encoded(y: ArrayLike) -> tuple[NDArray[Any], Floats]:
+def _encoded(y: ArrayLike, may_be_empty: bool) -> tuple[NDArray[Any], Floats]:
     values = pd.Series(list(np.ravel(np.asarray(y, dtype=object))))
     if values.nunique() == 3:
         values = values.mask(values == -1)
     classes = np.array(sorted(values.dropna().unique()))
+    if may_be_empty and not len(classes):
+        classes = np.array([0, 1])
     if len(classes) != 2:
         raise InputError(f"y must have two classes, not {len(classes)}")
     return classes, np.where(values.isna(), np.nan, values == classes[1])
@@ -106,7 +112,7 @@ def _rows(bags: Sequence[Any], labels: Floats) -> UserRows:
     if not sizes.all():
         raise InputError(f"bag {sizes.argmin()} is empty: give each at least one instance")
     ids = pa.array(np.repeat(np.arange(len(sizes)), sizes))
-    places = ranges(np.zeros(len(sizes), dtype=int), sizes)
+    places = Runs(sizes).places
     columns = {"user_id": ids, "message_id": places, "label": as_labels(np.repeat(labels, sizes))}
     table, engine = pa.table(columns | _content(list(bags))), Embedded()
     blocks = engine.hold(table, lambda part: part.append_column(KEY, [user_keys(part["user_id"])]))

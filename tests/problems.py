@@ -45,7 +45,9 @@ class Problem:
         return replace(self, labels=labels)
 
     def probabilities(self, model):
-        scores = model.pooling.user_scores(model.score(self.bags.features).totals, Runs(self.sizes))
+        scores = model.pooling.user_scores(
+            model.score(self.bags.features.groups[KEYWORDS]).totals, Runs(self.sizes)
+        )
         return model.pooling.calibration.probabilities(scores)
 
     def objective(self, beta, intercept, *, l1=0.0, l2=0.0, nu=0.0, a=10.0, b=10.0):

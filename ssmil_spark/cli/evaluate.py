@@ -87,7 +87,7 @@ def _describe(metrics: Mapping[str, Any], solver: str, console: Console) -> None
         if method == solver:
             lines["  95% interval"] = intervals
     for title, cells in lines.items():
-        console.say(f"{title:<14}" + "".join(f"{cells.get(name, '-'):>11}" for name in shown))
+        console.say(f"{title:<15}" + "".join(f"{cells.get(name, '-'):>11}" for name in shown))
     bands = [
         f"{_band(band)}: {band['auc']:.2f} ({band['users']:,} users)"
         for band in metrics["by_messages"]

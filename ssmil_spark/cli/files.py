@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 INPUT_FLAGS = (
     *("input", "labels", "model", "reviewed", "config", "keywords", "watchlist", "symptoms"),
-    "grammar",
+    *("grammar", "examples"),
     *("query", "phrases", "dates", "message_labels", "flu", "project"),
 )
 
@@ -79,6 +79,13 @@ def read_text_file(engine: Engine, path: str) -> str:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in a known encoding: save it as UTF-8") from None
+
+
+def read_examples(engine: Engine, path: str) -> list[str]:
+    sentences = list(filter(None, map(str.strip, read_text_file(engine, path).splitlines())))
+    if not sentences:
+        raise InputError(f"{path} is empty: write one example sentence a line")
+    return sentences
 
 
 def read_settings(engine: Engine, path: str, known: Sequence[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ssmil_spark.cli.files import read_list, read_settings, read_text_file
+from ssmil_spark.cli.files import read_examples, read_list, read_settings, read_text_file
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.model.options import TRAINING, TrainingOptions
 from ssmil_spark.model.storage import SavedStage
@@ -26,7 +26,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
             how = {"action": argparse.BooleanOptionalAction, "help": option.doc}
         elif option.kind == list[float]:
             how |= {"type": float, "nargs": "+"}
-        elif name in ("keywords", "grammar"):
+        elif name in ("keywords", "grammar", "symptoms", "examples"):
             how |= {"type": str, "metavar": "FILE"}
         if option.default is not None and option.kind is not bool:
             how["help"] += f" (default {option.default})"
@@ -34,12 +34,17 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def training_options(engine: Engine, args: argparse.Namespace) -> TrainingOptions:
-    values = read_settings(engine, args.config, list(MODEL_FLAGS)) if args.config else {}
-    values |= {name: given for name in MODEL_FLAGS if (given := getattr(args, name)) is not None}
+    """From those of the flags that the command has."""
+    flags = {name: given for name, given in vars(args).items() if given is not None}
+    values = read_settings(engine, args.config, list(MODEL_FLAGS)) if flags.get("config") else {}
+    values |= {name: flags[name] for name in MODEL_FLAGS if name in flags}
     if isinstance(values.get("keywords"), str):
         values["keywords"] = keywords_of(read_list(engine, values["keywords"]))
-    if isinstance(values.get("grammar"), str):
-        values["grammar"] = read_text_file(engine, values["grammar"])
+    if isinstance(values.get("examples"), str):
+        values["examples"] = read_examples(engine, values["examples"])
+    for name in ("grammar", "symptoms"):
+        if isinstance(values.get(name), str):
+            values[name] = read_text_file(engine, values[name])
     return TrainingOptions.of({MODEL_FLAGS[name].name: value for name, value in values.items()})
 
 

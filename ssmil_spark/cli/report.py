@@ -8,11 +8,13 @@ from typing import Any
 from ssmil_spark.cli.console import Console, with_flags
 from ssmil_spark.cli.files import checked_output
 from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input, read_options
-from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model
+from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model, training_options
 from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.pseudonyms import Pseudonyms, key_path
+from ssmil_spark.model.options import EXAMPLES
+from ssmil_spark.model.training import train_on_posts
 from ssmil_spark.review.cards import Cards
 from ssmil_spark.review.content import page_content
 from ssmil_spark.review.page import LISTS, render
@@ -25,6 +27,7 @@ _MOST_LISTED = 5000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_saved_model_flags(parser, required=False)
+    parser.add_argument("--examples", metavar="FILE", help=f"in place of a model: {EXAMPLES.doc}")
     add_input_flags(parser, labels=True)
     add_window_flags(parser)
     add_review_flags(parser, verdicts_required=False)
@@ -50,10 +53,14 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         raise InputError(f"--top must be from 1 to {_MOST_LISTED}, not {args.top}")
     output = checked_output(engine, args)
     model = load_model(engine, args) if args.model else None
+    if model and args.examples:
+        log.warning("--examples is not used, since there is a --model")
+    options = training_options(engine, args) if args.examples and not model else None
     terms = read_term_lists(engine, args, model)
     verdicts = read_verdicts(engine, args.reviewed, read_options(args)) if args.reviewed else None
     cover = Cover.by(verdicts, args.date_order, engine.zone)
     posts = read_input(engine, args, dates_needed=verdicts is not None).then(cover)
+    model = train_on_posts(posts, options) if options else model
     # Last, so that verdicts whose key is missing do not cause a new one.
     cards = None if args.aggregates_only else Cards(_pseudonyms(args, console), args.show_ids)
 

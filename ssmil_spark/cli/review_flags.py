@@ -2,10 +2,11 @@
 
 import argparse
 
-from ssmil_spark.cli.files import read_list
+from ssmil_spark.cli.files import read_list, read_text_file
 from ssmil_spark.cli.model_flags import add_grammar_flag, read_grammar
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.model.trained import TrainedModel
+from ssmil_spark.text.lists import symptoms_of
 from ssmil_spark.text.mentions import TermList
 
 
@@ -29,7 +30,9 @@ def read_term_lists(
 ) -> tuple[TermList, TermList]:
     """The symptom list and the watch list."""
     grammar = read_grammar(engine, args, model)
+    of_model = model.symptoms if model else None
+    own = read_text_file(engine, args.symptoms) if args.symptoms else of_model
     return (
-        TermList(read_list(engine, args.symptoms, "symptoms.txt"), grammar),
+        TermList(symptoms_of(own), grammar),
         TermList(read_list(engine, args.watchlist, "watchlist.txt"), grammar, whose=True),
     )

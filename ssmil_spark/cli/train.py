@@ -15,6 +15,12 @@ from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.model.training import train_on_posts
 from ssmil_spark.selection.thresholds import point_at
 
+_AIDS = {
+    "guessed": "guessed labels for unlabelled users",
+    "symptom_list": "the symptom list",
+    "examples": "the examples",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_flags(parser, labels=True)
@@ -58,10 +64,10 @@ def _summary(model: TrainedModel) -> dict[str, Any]:
 def _describe(model: TrainedModel, console: Console) -> None:
     summary, threshold = model.summary, model.threshold
     chosen = summary.settings
-    shown = ["l1", "l2", "nu", *(["a"] if summary.solver == "sssm" else [])]
+    shown = ["l1", "l2", "nu", *(["a", "mean_weight"] if summary.solver == "sssm" else [])]
     values = ", ".join(f"{name} {chosen[name]:.3g}" for name in shown)
     form = chosen["weighting"] + (", standardized" if chosen["standardization"] else "")
-    form += ", with guessed labels for unlabelled users" if chosen["guessed"] else ""
+    form += "".join(f", with {what}" for name, what in _AIDS.items() if chosen[name])
     console.say(f"Settings: {values}, weighting {form} ({summary.search['reason']}).")
     name = "sSSM" if summary.solver == "sssm" else "nSSM"
     console.say(f"The {name} {summary.outcome}; objective {summary.objective:,.3f}.")

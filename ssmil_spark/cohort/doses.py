@@ -34,7 +34,7 @@ class DosesByModel:
 
     def find(self, block: pa.Table, selected: Mask, tokens: Tokens | None) -> pa.Table:
         block = block.filter(selected)
-        positive = self.scorer.verdicts(self.scorer.score(block).totals)["prediction"] == 1
+        positive = self.scorer.lone_verdicts(self.scorer.score(block).totals)["prediction"] == 1
         return block.select(_COLUMNS).filter(positive)
 
 

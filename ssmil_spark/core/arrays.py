@@ -71,8 +71,17 @@ class Runs:
         """The runs of equal neighbours."""
         return cls(np.diff(run_starts(values), append=len(values)))
 
+    @classmethod
+    def singles(cls, count: int) -> Runs:
+        return cls(np.ones(count, dtype=int))
+
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def places(self) -> Ints:
+        """Each entry's place in its run."""
+        return ranges(np.zeros(len(self), dtype=int), self.sizes)
 
     def max(self, values: Floats) -> Floats:
         return values if self.all_single else np.maximum.reduceat(values, self.starts)
@@ -89,6 +98,16 @@ class Runs:
     def owners(self, positions: Ints) -> Ints:
         """The run that holds each of these entries."""
         return np.searchsorted(self.starts, positions, side="right") - 1
+
+    def distinct(self, values: Hashes) -> tuple[Ints, Runs]:
+        """One position for each value of each run, and the runs of those. Their order within a
+        run is random, and depends on the values alone."""
+        bits = np.uint64(len(self).bit_length())
+        owners = self.spread(np.arange(len(self), dtype=np.uint64))
+        marks = owners << (np.uint64(64) - bits) | mix(values) >> bits
+        order = np.argsort(marks)
+        firsts = run_starts(marks[order])
+        return order[firsts], Runs.of(owners[firsts])
 
     def scaled(self, shares: Floats, per_run: Floats) -> Floats:
         """Each run's number times its entries' `shares`. A run of one has the share 1."""

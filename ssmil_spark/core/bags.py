@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from ssmil_spark.core.features import Features
 
 NEGATIVE, POSITIVE, UNLABELLED = 0, 1, 2
 DRAW_BITS = 14
+# The default model's statistics count no more of one user's messages, so that a bot cannot lead.
+MOST_COUNTED = 100
 _ENTRIES_PER_COLUMN = 16
 _ENTRIES_WORTH_A_BLOCK = 1 << 20
 
@@ -31,6 +34,16 @@ class Bags:
         """A random number of DRAW_BITS for each user, the same on any worker."""
         salt = mix(np.array([seed + 1]).astype(np.uint64))
         return (mix(self.keys ^ salt) >> np.uint64(64 - DRAW_BITS)).astype(int)
+
+    def sampled(self, share: float, salt: int = 0) -> Mask:
+        """This share of the users, the same on any worker. Each salt gives another sample."""
+        draws = mix(~self.keys + np.uint64(salt)) >> np.uint64(11)
+        return np.asarray(draws < share * 2.0**53)
+
+    @cached_property
+    def counted(self) -> Mask:
+        """Each user's first MOST_COUNTED messages."""
+        return self.users.places < MOST_COUNTED
 
     def select(self, chosen: Mask) -> Bags:
         if chosen.all():

@@ -1,9 +1,11 @@
 """The terms of the objective, per user.
 
     Σ labelled  softplus(ε) − y ε  +  ν Σ unlabelled  softplus(ε) − softplus(B ε) / B
-    + λ ‖β‖₁ + (λ₂ / 2) ‖β‖²,        ε = log Σ exp(A s) / A  over a user's message scores s
+    + λ ‖β‖₁ + (λ₂ / 2) ‖β‖²,
 
-These are sums, not means, and the intercept is free. A = B = ∞ is the nSSM.
+    ε = (1 − μ) log Σ exp(A s) / A + μ mean(s)  over a user's message scores s
+
+These are sums, not means, and the intercept is free. The paper has μ = 0; A = B = ∞ is its nSSM.
 """
 
 import math
@@ -26,6 +28,7 @@ class Loss:
     nu: float = 0.0
     held_out: int = -1  # the fold that is left out, if any
     pseudo_labels: bool = False  # unlabelled users count with their pseudo-labels
+    mean_weight: float = 0.0  # μ
 
 
 class Terms(NamedTuple):
@@ -42,11 +45,22 @@ class Terms(NamedTuple):
         return self.error_rate * np.maximum(1 - self.error_rate, 0.25)
 
 
-def pool(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]:
+def pool(
+    scores: Floats, users: Runs, a: float, mean_weight: float = 0.0
+) -> tuple[Floats, Floats, Floats]:
     """Each user's ε, and ∂ε/∂s as a numerator per message over a denominator per user."""
     if users.all_single:
         ones = np.broadcast_to(1.0, len(scores))
         return scores, ones, ones
+    pooled, shares, totals = _soft_maximum(scores, users, a)
+    if mean_weight:
+        pooled += mean_weight * (users.sum(scores) / users.sizes - pooled)
+        shares *= 1 - mean_weight
+        shares += users.spread(mean_weight * totals / users.sizes)
+    return pooled, shares, totals
+
+
+def _soft_maximum(scores: Floats, users: Runs, a: float) -> tuple[Floats, Floats, Floats]:
     top = users.max(scores)
     shares = users.spread(top)
     np.subtract(scores, shares, out=shares)

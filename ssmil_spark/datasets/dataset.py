@@ -20,6 +20,7 @@ class Dataset:
     offsets: Ints  # (users + 1,)
     labels: Floats  # (users,): 0, 1, or NaN for an unlabelled user
     texts: NDArray[np.object_] | None = None  # (messages,)
+    embeddings: Matrix | None = None  # (messages, dimensions)
 
     @classmethod
     def from_sizes(cls, features: Matrix, sizes: Ints, labels: Floats) -> Self:
@@ -66,8 +67,8 @@ class Dataset:
 
     def take(self, users: Ints) -> Self:
         rows, offsets = self.rows_of(users), offsets_of(self.sizes[users])
-        texts = None if self.texts is None else self.texts[rows]
-        return type(self)(self.features[rows], offsets, self.labels[users], texts)
+        extras = (None if own is None else own[rows] for own in (self.texts, self.embeddings))
+        return type(self)(self.features[rows], offsets, self.labels[users], *extras)
 
     def keeping_labels(self, users: Ints) -> Self:
         """The same messages, with every other user unlabelled."""

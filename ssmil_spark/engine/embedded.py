@@ -118,7 +118,8 @@ class LocalBlocks:
     def workers(
         self, loading: Loading, count: int | None
     ) -> AbstractContextManager[ResidentWorkers]:
-        count = count or min(worthwhile_workers(sum(map(len, self.runs))), self.engine.slots)
+        rows = sum(map(len, self.runs))
+        count = count or min(worthwhile_workers(rows, loading), self.engine.slots)
         return thread_workers(self._blocks(count), loading, count, self.engine.store)
 
     def tables(self) -> Iterator[pa.Table]:

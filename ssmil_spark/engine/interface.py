@@ -21,10 +21,12 @@ from ssmil_spark.users.spill import Store
 # A pass costs rows / workers on the workers and a little per worker on the driver, so the best
 # number of workers grows as the root of the rows.
 _ROWS_FOR_ONE_WORKER = 5_000
+_COST_OF_AN_ENCODED_ROW = 100
 
 
-def worthwhile_workers(rows: int) -> int:
-    return max(math.ceil(math.sqrt(rows / _ROWS_FOR_ONE_WORKER)), 1)
+def worthwhile_workers(rows: int, loading: Loading | None = None) -> int:
+    cost = _COST_OF_AN_ENCODED_ROW if loading and loading.embedder else 1
+    return max(math.ceil(math.sqrt(rows * cost / _ROWS_FOR_ONE_WORKER)), 1)
 
 
 class ResidentWorkers(Workers[Partition], Protocol):

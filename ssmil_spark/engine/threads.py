@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -39,6 +39,12 @@ def in_parallel[Item, Result](
 
 class _Thread(Partition):
     shares_store = True
+    ended = False  # another worker failed, or the user pressed Ctrl-C
+
+    def encoding(self, done: int, messages: int) -> None:
+        if self.ended:
+            raise CancelledError
+        super().encoding(done, messages)
 
 
 class ThreadWorkers:
@@ -78,11 +84,9 @@ class ThreadWorkers:
 def thread_workers(
     blocks: Sequence[Callable[[], pa.Table]], loading: Loading, count: int, store: Store
 ) -> Iterator[ThreadWorkers]:
-    ended = False
-
     def tables(worker: int) -> Iterator[pa.Table]:
         for number in range(worker, len(blocks), count):
-            if ended:  # another worker failed, or the user pressed Ctrl-C
+            if threads[worker].ended:
                 return
             if not worker:
                 advance(
@@ -90,11 +94,13 @@ def thread_workers(
                 )
             yield blocks[number]()
 
+    threads = [_Thread(number, tables(number), loading, store) for number in range(count)]
     with _pool(count) as pool:
         try:
-            yield ThreadWorkers(pool, [_Thread(n, tables(n), loading, store) for n in range(count)])
+            yield ThreadWorkers(pool, threads)
         finally:
-            ended = True
+            for thread in threads:
+                thread.ended = True
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from ssmil_spark.evaluation.baselines import SEMI_SUPERVISED, TEXT_KEYWORDS, che
 from ssmil_spark.evaluation.comparison import require_extra
 from ssmil_spark.evaluation.roles import MESSAGE_LABEL, MarkMessages
 from ssmil_spark.model.training import content_of
-from ssmil_spark.users.blocks import KEY, label_values
+from ssmil_spark.users.blocks import EMBEDDING, KEY, embeddings_of, label_values
 from ssmil_spark.users.lookup import UserLookup
 from ssmil_spark.users.vectors import features_of
 
@@ -43,6 +43,7 @@ def collect(
         posts = posts.of_users(UserLookup(labelled))
     content = content_of(posts.schema).name
     columns = ["user_id", KEY, "label", MESSAGE_LABEL, content]
+    columns += [EMBEDDING] * (EMBEDDING in posts.schema.names)
     kept, _ = posts.then(marking).transform(
         lambda block: (block.select(columns), None), posts.schema
     )
@@ -63,5 +64,9 @@ def collect(
     users = Runs.of(table[KEY].to_numpy())
     labels = np.fmax.reduceat(label_values(table), users.starts)
     texts = table["text"].to_numpy() if content == "text" else None
-    data = Dataset(features[order], np.append(users.starts, len(table)), labels, texts)
+    offsets, embeddings = np.append(users.starts, len(table)), None
+    if EMBEDDING in columns:  # of the labelled users, who alone are read with them
+        vectors = embeddings_of(table[: offsets[len(labelled)]])
+        embeddings = np.pad(vectors, ((0, len(table) - len(vectors)), (0, 0)))
+    data = Dataset(features[order], offsets, labels, texts, embeddings)
     return data, table[MESSAGE_LABEL].to_numpy()

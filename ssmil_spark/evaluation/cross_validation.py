@@ -18,15 +18,16 @@ from ssmil_spark.engine.reading import require_labels
 from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
 from ssmil_spark.evaluation import roles
-from ssmil_spark.evaluation.baselines import RIVAL
+from ssmil_spark.evaluation.baselines import ENCODED_RIVAL, RIVAL
 from ssmil_spark.evaluation.collected import check_baselines, collect
 from ssmil_spark.evaluation.comparison import count_alone, hold_out
 from ssmil_spark.evaluation.summary import HeldOut, evidence_hit_rate, summarize
+from ssmil_spark.io.rules import Embed
 from ssmil_spark.model.options import TrainingOptions
-from ssmil_spark.model.training import content_of, encoded, train
+from ssmil_spark.model.training import content_of, embedder_for, train
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.folds import stratified_folds, stratified_sample
-from ssmil_spark.users.blocks import KEY
+from ssmil_spark.users.blocks import EMBEDDING, KEY
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.lookup import UserLookup
 
@@ -79,7 +80,9 @@ def cross_validate(
     check_baselines(posts, plan.baselines, users, tuple(np.sum(counted, axis=0).tolist()))
 
     splits, ours = list(_splits(users, plan)), []
-    posts, embedder = encoded(posts, options)
+    if embedder := embedder_for(posts, options):  # once for all folds
+        advance("encoding messages")
+        posts = posts.then(Embed(embedder, options.settings.weighs_unlabelled)).finer().stored()
     for number, split in enumerate(splits, 1):
         advance(f"fold {number} of {len(splits)}")
         ours.append(_fit_and_score(posts, options, embedder, users, split, marking))
@@ -158,8 +161,9 @@ def _run_baselines(
 
     data, message_labels = collect(posts, plan.baselines, users, marking)
     results: dict[str, list[HeldOut]] = {}
-    for name in plan.baselines:
-        if name == RIVAL and data.texts is None and not data.holds_keywords:
+    encoded = RIVAL in plan.baselines and EMBEDDING in posts.schema.names
+    for name in (*plan.baselines, *[ENCODED_RIVAL] * encoded):
+        if name in (RIVAL, ENCODED_RIVAL) and data.texts is None and not data.holds_keywords:
             log.warning("%s is left out: it needs text or keyword counts", name)
             continue
         for number, split in enumerate(splits, 1):

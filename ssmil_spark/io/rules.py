@@ -84,14 +84,15 @@ class KeepUsers(Rule):
 @dataclass(frozen=True)
 class Embed(Rule):
     embedder: Embedder
+    everyone: bool  # or the labelled users only
 
     def schema(self, given: pa.Schema) -> pa.Schema:
-        if "text" not in given.names:
-            raise InputError("the encoder needs the posts' text: name its column with `text_col`")
         return given.append(pa.field(blocks.EMBEDDING, pa.binary()))
 
     def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
-        return self.embedder.embed(block)
+        users = blocks.users_of(block)
+        labelled = users.spread(users.any(~np.isnan(label_values(block))))
+        return self.embedder.embed(block, labelled | self.everyone)
 
 
 class SpreadPostLabels(Rule):

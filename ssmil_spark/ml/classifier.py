@@ -7,7 +7,7 @@ from pyspark.ml import Estimator
 from ssmil_spark.errors import InputError
 from ssmil_spark.ml.fitted import SSMModel
 from ssmil_spark.ml.frame import Frame
-from ssmil_spark.ml.frames import encoded, frame_of, is_encoded, with_embedding
+from ssmil_spark.ml.frames import frame_of, is_encoded, with_embedding
 from ssmil_spark.ml.params import MESSAGE_COLUMNS, column_options
 from ssmil_spark.ml.persistence import Persistent
 from ssmil_spark.model.options import TRAINING
@@ -36,11 +36,15 @@ class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
 
     def _fit(self, dataset: Any) -> SSMModel:
         frame, options = frame_of(dataset), self._training_options()
-        names = self._names("user_id", "label", content := self._content(frame))
-        field, embedder = frame.schema(names).field(content), self._embedder(frame)
-        with encoded(frame, names, self.value("textCol"), embedder) as frame:
-            messages = frame.messages(names | ({EMBEDDING: EMBEDDING} if embedder else {}))
-            model = SSMModel.of(train(messages, field, options, embedder))
+        content, embedder = self._content(frame), self._embedder(frame)
+        names = self._names("user_id", content, *["text"] * bool(embedder))
+        if options.examples is None or self.value("labelCol") in frame.columns:
+            names |= self._names("label")
+        field = frame.schema(names).field(content)
+        messages = frame.messages(
+            names | ({EMBEDDING: EMBEDDING} if is_encoded(frame, embedder) else {})
+        )
+        model = SSMModel.of(train(messages, field, options, embedder))
         return model.setParams(**{o.param: self.value(o.param) for o in MESSAGE_COLUMNS})
 
     def _embedder(self, frame: Frame) -> Embedder | None:

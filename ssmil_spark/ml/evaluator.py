@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pyspark.ml.evaluation import Evaluator
 
-from ssmil_spark.core.linear import Pooling
 from ssmil_spark.core.metrics import weighted_metrics
+from ssmil_spark.core.pooling import Pooling
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats.parquet import spark_metadata
 from ssmil_spark.ml.frames import frame_of

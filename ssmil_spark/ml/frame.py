@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -44,17 +43,10 @@ class Frame(ABC):
         """`work` gets blocks of whole users."""
 
     @abstractmethod
-    def select(self, *columns: str) -> Frame: ...
-
-    @abstractmethod
     def drop(self, column: str) -> Any: ...
 
     @abstractmethod
     def to_arrow(self) -> pa.Table: ...
-
-    @abstractmethod
-    def cached(self) -> AbstractContextManager[object]:
-        """Compute a lazy frame, and keep it for a while."""
 
     def field(self, name: str) -> pa.Field:
         if name not in self.columns:

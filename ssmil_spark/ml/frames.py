@@ -1,8 +1,6 @@
 """Telling which kind of frame a user gave, and adding an encoder's vectors to any."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -11,10 +9,9 @@ from pyspark.sql import DataFrame
 
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats.parquet import SPARK_METADATA, spark_metadata
-from ssmil_spark.ml.frame import Frame, Names
+from ssmil_spark.ml.frame import Frame
 from ssmil_spark.ml.local_frame import LocalFrame
 from ssmil_spark.ml.spark_frame import SparkFrame
-from ssmil_spark.progress import advance
 from ssmil_spark.users.blocks import EMBEDDING
 from ssmil_spark.users.embedding import Embedder
 
@@ -35,28 +32,12 @@ def is_encoded(frame: Frame, embedder: Embedder | None) -> bool:
     """Whether the frame has this very encoder's vectors."""
     if embedder is None or EMBEDDING not in frame.columns:
         return False
-    return bool(spark_metadata(frame.field(EMBEDDING)) == {"encoder": embedder.fingerprint})
+    return bool(spark_metadata(frame.field(EMBEDDING)) == {"encoder": embedder.pin.fingerprint})
 
 
 def with_embedding(frame: Frame, text_col: str, embedder: Embedder) -> Any:
     if EMBEDDING in frame.columns:
         frame = frame_of(frame.drop(EMBEDDING))
-    mark = {SPARK_METADATA: json.dumps({"encoder": embedder.fingerprint})}
+    mark = {SPARK_METADATA: json.dumps({"encoder": embedder.pin.fingerprint})}
     added = pa.schema([pa.field(EMBEDDING, pa.binary(), metadata=mark)])
     return frame.with_columns({"text": text_col}, embedder.embed, added, slow=True)
-
-
-@contextmanager
-def encoded(
-    frame: Frame, names: Names, text_col: str, embedder: Embedder | None
-) -> Iterator[Frame]:
-    """The frame with any encoder's vectors, computed once."""
-    if embedder is None or is_encoded(frame, embedder):
-        yield frame
-        return
-    frame.schema(names | {"text": text_col})  # a missing column should not wait for the encoder
-    narrow = frame.select(*dict.fromkeys([*names.values(), text_col]))
-    frame = frame_of(with_embedding(narrow, text_col, embedder))
-    advance("encoding messages")
-    with frame.cached():
-        yield frame

@@ -1,7 +1,6 @@
 """A pandas or Arrow frame, which the embedded engine works on."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +71,6 @@ class LocalFrame(Frame):
         users = users.sort_by("user_id") if "user_id" in schema.names else users
         return users.to_pandas() if self._is_pandas else users
 
-    def select(self, *columns: str) -> LocalFrame:
-        return LocalFrame(
-            self._data[list(columns)] if self._is_pandas else self._data.select(columns)
-        )
-
     def drop(self, column: str) -> Any:
         return (
             self._data.drop(columns=column) if self._is_pandas else self._data.drop_columns(column)
@@ -84,9 +78,6 @@ class LocalFrame(Frame):
 
     def to_arrow(self) -> pa.Table:
         return pa.table({name: self._column(name) for name in self.columns})
-
-    def cached(self) -> AbstractContextManager[object]:
-        return nullcontext()
 
     def _table(self, names: Names) -> pa.Table:
         self.schema(names)

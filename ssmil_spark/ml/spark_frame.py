@@ -85,24 +85,12 @@ class SparkFrame(Frame):
         )
         return map_tables(grouped, task, schema)
 
-    def select(self, *columns: str) -> SparkFrame:
-        return SparkFrame(self._data.select(*map(named, columns)))
-
     def drop(self, column: str) -> DataFrame:
         return self._data.drop(column)
 
     def to_arrow(self) -> pa.Table:
         with explained():
             return self._data.toArrow()
-
-    @contextmanager
-    def cached(self) -> Iterator[None]:
-        try:
-            with explained():
-                self._data.persist().count()
-            yield
-        finally:
-            self._data.unpersist()
 
     def _columns(self, names: Names) -> list[Column]:
         self.schema(names)

@@ -70,7 +70,7 @@ class KeywordVectorizer(
         frame, names = frame_of(dataset), self._names("user_id", "text")
         text, options = frame.schema(names).field("text"), self._training_options()
         model = KeywordVectorizerModel(**{o.param: self.value(o.param) for o in _SHARED})
-        with loaded(frame.messages(names), text, options) as (workers, column_names):
-            model.idf, model.vocabulary = Census(workers).idf, column_names()
+        with loaded(frame.messages(names), text, options) as (workers, columns):
+            model.idf, model.vocabulary = Census(workers).idf, columns.names()
         model._negation = grammar_of(options.grammar).negation
         return model

@@ -23,8 +23,29 @@ _NEGATION_OF_FORMAT_1 = {
     ],
     "reach": ["3"],
 }
+# Format 1 saved only the mean length of its timelines. They are taken to lie within this factor.
+_SPREAD_OF_LENGTHS = 3
 
 
-def from_format_1(learned: dict[str, Any]) -> dict[str, Any]:
+def from_format_1(learned: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
     """Its weights were learned under words for negation that it did not save."""
-    return learned | {"negation": _NEGATION_OF_FORMAT_1, "grammar": None}
+    learned = learned | {"negation": _NEGATION_OF_FORMAT_1, "grammar": None}
+    if "pooling" not in learned:  # a vectorizer
+        return learned
+    pooling, summary = learned["pooling"], learned["summary"]
+    if pooling["size_coefficient"]:
+        mean = summary["messages"] / sum(summary["users"].values())
+        pooling = pooling | {
+            "shortest": max(mean / _SPREAD_OF_LENGTHS, 1),
+            "longest": mean * _SPREAD_OF_LENGTHS,
+            "drift": 1 / pooling["a"] if pooling["a"] else 0.0,
+        }
+    fingerprint = learned.pop("encoder_fingerprint")
+    encoder = fingerprint and {
+        "name": params.get("encoder", ""),
+        "revision": None,
+        "fingerprint": fingerprint,
+        "as_in_format_1": True,
+    }
+    absent = dict.fromkeys(["symptoms", "screen", "blank_score"])
+    return learned | absent | {"pooling": pooling, "encoder": encoder}

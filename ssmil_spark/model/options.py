@@ -52,6 +52,7 @@ SOLVING = tuple(
         ("l2", float, "λ₂, the L2 penalty"),
         ("nu", float, "ν, the weight of an unlabelled user"),
         ("a", float, "A, the sharpness of the softmax over messages"),
+        ("mean_weight", float, "μ, the share of a user's score that is their messages' mean"),
         ("b", float, "B, the sharpness of the unlabelled users' loss"),
         ("weighting", str, "counts (as they come), presence, tfidf or pivoted"),
         ("standardization", bool, "penalise each column in units of its standard deviation"),
@@ -74,7 +75,9 @@ VOCABULARY = (
     Option("num_workers", int, "the number of tasks; by default, as many as the data is worth"),
 )
 ENCODER = Option("encoder", str, "a sentence encoder: a hub name or a folder")
-TRAINING = (*SOLVING, *VOCABULARY, ENCODER)
+EXAMPLES = Option("examples", list[str], "sentences like those to look for; needs an encoder")
+_SYMPTOMS = Option("symptoms", str, "symptom keywords in groups, in place of the packaged ones")
+TRAINING = (*SOLVING, *VOCABULARY, ENCODER, EXAMPLES, _SYMPTOMS)
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,20 @@ class TrainingOptions:
     word_pairs: bool
     num_workers: int | None
     encoder: str | None
+    examples: list[str] | None
+    symptoms: str | None  # the text of a list file
+
+    def __post_init__(self) -> None:
+        if self.examples is None:
+            return
+        if not self.examples or not all(map(str.strip, self.examples)):
+            raise InputError("examples must hold sentences, and no empty one")
+        if self.encoder is None:
+            raise InputError("examples need an encoder: give `encoder` too")
+        if self.settings.plain:
+            raise InputError(
+                "the paper's own model takes no examples: leave out `l1` and `l1_grid`"
+            )
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> TrainingOptions:

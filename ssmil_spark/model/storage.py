@@ -2,6 +2,7 @@
 
 model.json           the format's version, the parameters, and what was learned
 terms.parquet        a row per keyword or feature, for a fitted stage
+spelling.parquet     a row per run of letters, if words are weighed by their spelling
 metadata/part-00000  the class's name, where Spark's Pipeline reader looks for it
 """
 
@@ -19,7 +20,7 @@ from ssmil_spark.model.migration import from_format_1
 
 FORMAT_VERSION = 2
 MARKER = "model.json"
-_TABLE = "terms.parquet"
+_TABLES = "terms.parquet", "spelling.parquet"
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ class SavedStage:
     params: dict[str, Any]
     learned: dict[str, Any]
     terms: pa.Table | None
+    spelling: pa.Table | None = None
 
     def files(self) -> dict[str, bytes]:
         files = {}
-        if self.terms is not None:
-            sink = pa.BufferOutputStream()
-            pq.write_table(self.terms, sink)
-            files[_TABLE] = sink.getvalue().to_pybytes()
+        for name, table in zip(_TABLES, (self.terms, self.spelling), strict=True):
+            if table is not None:
+                pq.write_table(table, sink := pa.BufferOutputStream())
+                files[name] = sink.getvalue().to_pybytes()
         document = {
             "format_version": FORMAT_VERSION,
             "class": self.kind,
@@ -43,7 +45,7 @@ class SavedStage:
             "params": self.params,
             "learned": self.learned,
         }
-        document["sha256"] = _digest(document, files.get(_TABLE, b""))
+        document["sha256"] = _digest(document, b"".join(files.values()))
         for_pipelines = {"class": f"ssmil_spark.{self.kind}", "uid": self.uid, "paramMap": {}}
         files["metadata/part-00000"] = json.dumps(for_pipelines).encode()
         return files | {MARKER: json.dumps(document, indent=1).encode()}
@@ -64,20 +66,22 @@ class SavedStage:
                 f"{path} has format {version}, and this version reads up to {FORMAT_VERSION}: "
                 "upgrade ssmil_spark"
             )
-        data = (path / _TABLE).read_bytes() if (path / _TABLE).exists() else b""
-        if digest != _digest(document, data):
+        data = [(path / name).read_bytes() if (path / name).exists() else b"" for name in _TABLES]
+        if digest != _digest(document, b"".join(data)):
             raise InputError(
-                f"{path} is damaged: {MARKER} or {_TABLE} is missing or was changed since saving"
+                f"{path} is damaged: {MARKER} or a table is missing or was changed since saving"
             )
         if document["class"] != kind:
             raise InputError(f"{path} holds a {document['class']}, not a {kind}")
-        terms = pq.ParquetFile(pa.BufferReader(data)).read() if data else None
+        terms, spelling = (
+            pq.ParquetFile(pa.BufferReader(own)).read() if own else None for own in data
+        )
         learned = document["learned"]
         if version == 1 and terms is not None:
-            learned = from_format_1(learned)
-        return cls(kind, document["uid"], document["params"], learned, terms)
+            learned = from_format_1(learned, document["params"])
+        return cls(kind, document["uid"], document["params"], learned, terms, spelling)
 
 
-def _digest(document: dict[str, Any], table: bytes) -> str:
+def _digest(document: dict[str, Any], tables: bytes) -> str:
     """Of the content, so that a checkout which changes line endings does no harm."""
-    return hashlib.sha256(json.dumps(document, sort_keys=True).encode() + table).hexdigest()
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode() + tables).hexdigest()

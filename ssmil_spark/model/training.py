@@ -4,23 +4,30 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.features import KEYWORDS
+from ssmil_spark.core.arrays import Hashes
+from ssmil_spark.core.features import EMBEDDING, KEYWORDS
 from ssmil_spark.engine.interface import Loadable, ResidentWorkers
 from ssmil_spark.engine.reading import require_labels
 from ssmil_spark.engine.rows import UserRows
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.formats.parquet import feature_names, spark_metadata
-from ssmil_spark.io.rules import Embed
+from ssmil_spark.model.listed_symptoms import symptom_groups, unlearned_symptoms
 from ssmil_spark.model.options import TrainingOptions
 from ssmil_spark.model.summary import TrainingSummary
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.fit import fit
+from ssmil_spark.selection.sharing import Hints
 from ssmil_spark.text.grammar import grammar_of
+from ssmil_spark.text.letters import RunWeights, shared_runs
+from ssmil_spark.text.lists import Entry, symptoms_of
+from ssmil_spark.text.terms import hash_names
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.partition import (
@@ -30,24 +37,36 @@ from ssmil_spark.users.partition import (
     MeasureUsage,
     learn_vocabulary,
     narrowed,
+    spell_words,
 )
 
 log = logging.getLogger(__name__)
 
+# Of the unlabelled users' posts, about so many are encoded, unless the paper's term needs all.
+_ENCODED_UNLABELLED_ROWS = 10_000
 
-def encoded(posts: UserRows, options: TrainingOptions) -> tuple[UserRows, Embedder | None]:
-    """With any encoder's vectors stored, so that several fits share them."""
+
+@dataclass(frozen=True)
+class Columns:
+    """The keywords' columns, as the workers hold them."""
+
+    terms: Hashes | None  # None for given features
+    learned: bool
+    names: Callable[[], list[str]]  # call it last: it may end the workers
+
+
+def embedder_for(posts: UserRows, options: TrainingOptions) -> Embedder | None:
     if options.encoder is None:
-        return posts, None
-    embedder = Embedder.named(options.encoder, posts.engine.share)
-    advance("encoding messages")
-    return posts.then(Embed(embedder)).finer().stored(), embedder
+        return None
+    if "text" not in posts.schema.names:
+        raise InputError("the encoder needs the posts' text: name its column with `text_col`")
+    return Embedder.named(options.encoder, posts.engine.share)
 
 
 def train_on_posts(posts: UserRows, options: TrainingOptions) -> TrainedModel:
-    require_labels(posts)
-    posts, embedder = encoded(posts, options)
-    return train(posts, content_of(posts.schema), options, embedder)
+    if options.examples is None:
+        require_labels(posts)
+    return train(posts, content_of(posts.schema), options, embedder_for(posts, options))
 
 
 def content_of(schema: pa.Schema) -> pa.Field:
@@ -57,14 +76,26 @@ def content_of(schema: pa.Schema) -> pa.Field:
 def train(
     messages: Loadable, content: pa.Field, options: TrainingOptions, embedder: Embedder | None
 ) -> TrainedModel:
-    """`content` is the column text or features. With an `embedder`, messages have EMBEDDING."""
-    started = time.perf_counter()
-    with loaded(messages, content, options) as (workers, column_names):
-        result = fit(workers, options.settings)
-        usage, names = workers.ask(MeasureUsage()), column_names()
+    """`content` is the column text or features. An `embedder` needs the text in either case."""
+    started, plain = time.perf_counter(), options.settings.plain
+    symptoms = [] if plain else symptoms_of(options.symptoms)
+    with loaded(messages, content, options, embedder, symptoms) as (workers, columns):
+        hints, runs = Hints(columns.terms), None
+        if columns.terms is not None and not plain:
+            hints = replace(hints, symptoms=symptom_groups(symptoms, columns.terms))
+            if columns.learned:
+                words, owners, hashes = spell_words(workers.ask, len(columns.terms))
+                runs, spelling = shared_runs(owners, hashes, len(columns.terms))
+                hints = replace(hints, words=words, spelling=spelling)
+        if embedder and options.examples:
+            hints = replace(
+                hints, examples=embedder.encode(pa.array(options.examples)).astype(float)
+            )
+        result = fit(workers, options.settings, hints)
+        usage, names = workers.ask(MeasureUsage()), columns.names()
     total = time.perf_counter() - started
     summary = TrainingSummary(
-        **vars(result.report),
+        **vars(replace(result.report, messages=sum(own.rows for own in workers.loaded))),
         workers=workers.size,
         relaunches=workers.relaunches,
         seconds={
@@ -85,41 +116,63 @@ def train(
         result.threshold,
         result.held_out,
         summary,
-        embedder.name if embedder else None,
-        embedder.fingerprint if embedder else None,
+        embedder.pin.name if embedder else None,
+        embedder.pin if embedder else None,
         options.grammar,
+        options.symptoms,
+        None if runs is None else RunWeights(runs, result.spelling),
     )
 
 
 @contextmanager
 def loaded(
-    messages: Loadable, content: pa.Field, options: TrainingOptions
-) -> Iterator[tuple[ResidentWorkers, Callable[[], list[str]]]]:
-    """Workers that hold the messages as a matrix, and a way to name its columns. Call that last."""
+    messages: Loadable,
+    content: pa.Field,
+    options: TrainingOptions,
+    embedder: Embedder | None = None,
+    symptoms: Sequence[Entry] = (),
+) -> Iterator[tuple[ResidentWorkers, Columns]]:
+    """Workers that hold the messages as a matrix. A learned vocabulary also has the `symptoms`."""
     if options.keywords is not None and content.name != "text":
         raise InputError("keywords apply to text, and this input has features")
     negation = grammar_of(options.grammar).negation
     keywords = (
         None if options.keywords is None else Vocabulary.of_keywords(options.keywords, negation)
     )
-    loading = Loading(partial(narrowed, content.name), negation, keywords, options.word_pairs)
+    needed = list(dict.fromkeys([content.name, *["text"] * bool(embedder)]))
+    loading = Loading(partial(narrowed, needed), negation, keywords, options.word_pairs, embedder)
+    encoded = {EMBEDDING: embedder.encode(pa.array([""])).shape[1]} if embedder else {}
     with messages.workers(loading, options.num_workers) as workers:
-        widths, learned = _agreed_widths(workers.loaded), None
-        if KEYWORDS not in widths:
-            advance("choosing the vocabulary")
-            learned = learn_vocabulary(workers, options.vocab_size, options.min_users)
-            widths = {KEYWORDS: len(learned)} | widths
-        workers.prepare(Build(widths, learned))
-
-        def column_names() -> list[str]:
-            if learned is not None:
-                return workers.term_names(len(learned))
-            if keywords is not None:
-                return list(keywords.terms.to_pylist())
+        widths = _agreed_widths(workers.loaded)
+        if keywords is not None:
+            columns = Columns(keywords.hashes, False, keywords.terms.to_pylist)
+        elif KEYWORDS in widths:
             given = dict(enumerate(feature_names(spark_metadata(content))))
-            return [given.get(column) or f"x{column}" for column in range(widths[KEYWORDS])]
+            every = range(widths[KEYWORDS])
+            columns = Columns(None, False, lambda: [given.get(j) or f"x{j}" for j in every])
+        else:
+            columns = _learned_columns(workers, options, symptoms)
+        learned = columns.terms if columns.learned else None
+        widths = (widths if learned is None else {KEYWORDS: len(learned)}) | encoded
+        workers.prepare(Build(widths, learned, _encoded_share(workers.loaded, options)))
+        yield workers, columns
 
-        yield workers, column_names
+
+def _learned_columns(
+    workers: ResidentWorkers, options: TrainingOptions, symptoms: Sequence[Entry]
+) -> Columns:
+    advance("choosing the vocabulary")
+    learned = learn_vocabulary(workers, options.vocab_size, options.min_users)
+    listed = unlearned_symptoms(symptoms, learned, 1 + options.word_pairs)
+    terms = np.append(learned, hash_names(pa.array(listed, pa.string()))[0])
+    return Columns(terms, True, lambda: workers.term_names(len(terms))[: len(learned)] + listed)
+
+
+def _encoded_share(loaded: Sequence[Loaded], options: TrainingOptions) -> float | None:
+    if options.settings.weighs_unlabelled:
+        return None
+    rows = sum(own.unlabelled_rows for own in loaded)
+    return 0.0 if options.settings.plain else _ENCODED_UNLABELLED_ROWS / max(rows, 1)
 
 
 def _agreed_widths(replies: Sequence[Loaded]) -> dict[str, int]:

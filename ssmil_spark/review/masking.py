@@ -14,8 +14,8 @@ def without_phone_numbers(post: dict[str, Any]) -> dict[str, Any]:
         pieces += _masked(list(excerpt))
     intact = pieces == post["pieces"]
     keywords = [
-        (mask_keyword(word), part)
-        for word, part in post["keywords"]
+        (mask_keyword(word), *rest)
+        for word, *rest in post["keywords"]
         if intact or not any(map(str.isdigit, word))
     ]
     return post | {"pieces": pieces, "keywords": keywords}

@@ -35,7 +35,7 @@ def model_card(model: TrainedModel, masked: bool) -> dict[str, Any]:
         "posts": summary.messages,
         "terms": len(model.names),
         "terms_used": int(np.count_nonzero(model.linear.coefficients)),
-        "encoder": model.encoder_fingerprint is not None,
+        "encoder": model.encoder_pin is not None,
         "settings": summary.settings,
         "search": summary.search["reason"],
         "converged": summary.converged,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ssmil_spark.core.arrays import Ints, Runs, ranges
+from ssmil_spark.core.arrays import Ints, Runs
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.quoting import quote
 from ssmil_spark.review.ranking import Ranked, columns_of, post_ids, post_keys
@@ -76,9 +76,8 @@ def _shown_rows(ranked: Ranked, watch_hits: Collection[int]) -> Ints:
     watched = np.flatnonzero(tiers < len(TIERS))
     # Of each user's watched posts, their own reports are shown first.
     watched = watched[np.lexsort((tiers[watched], users.owners(watched)))]
-    sizes = Runs.of(users.owners(watched)).sizes
-    nth_watched = ranges(np.zeros(len(sizes), dtype=int), sizes)
-    shown = ranges(np.zeros(len(users), dtype=int), users.sizes) < _BEST_POSTS
+    nth_watched = Runs.of(users.owners(watched)).places
+    shown = users.places < _BEST_POSTS
     listed = np.isin(post_keys(ranked.posts.take(order[watched])), list(watch_hits))
     shown[watched] |= listed | (nth_watched < _WATCHED_POSTS)
     return order[shown]
@@ -88,7 +87,7 @@ def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> lis
     posts = ranked.posts.take(rows)
     written, keywords = posts["text"].to_pylist(), _strongest_keywords(ranked, rows)
     texts = mask_addresses(column(posts, "text")).to_pylist() if masked else written
-    names = [[keyword for keyword, _ in strongest] for strongest in keywords]
+    names = [[keyword for keyword, *_ in strongest] for strongest in keywords]
     negation = ranked.scorer.negation if ranked.scorer else None
     quotes = quote(texts, names, negation, ranked.symptoms.of, ranked.watch.of)
     dates = zone.clock_times(posts["created_at"]).cast(pa.date32()).cast(pa.string())
@@ -104,8 +103,8 @@ def _describe_posts(ranked: Ranked, rows: Ints, masked: bool, zone: Zone) -> lis
         described[at] |= {
             "pieces": quoted.pieces,
             "keywords": [
-                (word, round(part, 3))
-                for word, part in keywords[at]
+                (word, round(part, 3), is_symptom)
+                for word, part, is_symptom in keywords[at]
                 if intact or word in quoted.found
             ],
             "watch": _watch_chips(ranked.watch.in_post(rows[at])),
@@ -120,11 +119,20 @@ def _watch_chips(found: Mentions) -> list[tuple[str, str]]:
     return [(found.of.groups[group], TIERS[tier]) for tier, group in chips]
 
 
-def _strongest_keywords(ranked: Ranked, rows: Ints) -> list[list[tuple[str, float]]]:
+def _strongest_keywords(ranked: Ranked, rows: Ints) -> list[list[tuple[str, float, bool]]]:
+    """Each with its contribution, and whether it is a symptom."""
     if ranked.scorer is None or ranked.scored is None:
         return [[] for _ in rows]
-    found = ranked.scorer.evidence(ranked.scored, rows)["keywords"].to_pylist()
-    pairs = [
-        [(one["keyword"], one["contribution"]) for one in own[:_MOST_KEYWORDS]] for own in found
+    found = pa.table(ranked.scorer.evidence(ranked.scored[rows], ranked.tokens.only(rows)))
+    return [
+        [
+            (
+                one["keyword"],
+                one["contribution"],
+                one["keyword"] in post.get("symptom_keywords", ()),
+            )
+            for one in post["keywords"][:_MOST_KEYWORDS]
+            if one["contribution"] >= _WEAKEST_KEYWORD * post["keywords"][0]["contribution"]
+        ]
+        for post in found.to_pylist()
     ]
-    return [[pair for pair in own if pair[1] >= _WEAKEST_KEYWORD * own[0][1]] for own in pairs]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from ssmil_spark.core.arrays import Floats, Ints, Mask, Runs, offsets_of
-from ssmil_spark.core.features import KEYWORDS, Matrix
+from ssmil_spark.core.features import Matrix
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.core.linear import MessageScores
 from ssmil_spark.text.attribution import WHOSE
@@ -35,7 +35,7 @@ class Ranking:
         block = blocks.with_column(block, "text", blocks.texts_of(block))
         tokens = tokenize(blocks.column(block, "text"))
         symptoms, watch = self.symptoms.find(tokens), self.watch.find(tokens)
-        scored = self.scorer.score(block, tokens) if self.scorer else None
+        scored = self.scorer.score(block, tokens, blocks.users_of(block)) if self.scorer else None
         scores = scored.totals if scored else _symptom_scores(symptoms)
         return Ranked(self.scorer, block, tokens, scores, scored, symptoms, watch)
 
@@ -95,7 +95,8 @@ class Ranked:
     @cached_property
     def user_symptoms(self) -> Matrix:
         """Users by groups: those of the evidence, and of other flagged posts."""
-        telling = self._verdicts(self.scores)["prediction"] == 1
+        alone = self.scorer.model.pooling.lone_scores(self.scores) if self.scorer else self.scores
+        telling = self._verdicts(alone)["prediction"] == 1
         telling[self.tops] = True
         return self.by_user(self.symptoms.affirmed.by_group(), telling)
 
@@ -124,7 +125,7 @@ class Ranked:
 
     @property
     def _keywords(self) -> Matrix | None:
-        return self.scored and self.scored.features.groups[KEYWORDS]
+        return self.scored and self.scored.keywords
 
 
 def _symptom_scores(found: Mentions) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmil_spark.core import features
 from ssmil_spark.core.arrays import Floats, Ints
-from ssmil_spark.core.bags import NEGATIVE, POSITIVE, UNLABELLED
+from ssmil_spark.core.bags import MOST_COUNTED, NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.core.features import KEYWORDS
 from ssmil_spark.errors import InputError
 from ssmil_spark.solver.shard import Shard
@@ -18,14 +18,22 @@ _UNLABELLED_SHARE = 0.1
 
 
 class Census:
-    def __init__(self, workers: Workers[Shard]) -> None:
-        self._workers = workers
-        counts = total(workers.ask(_Count()))
+    """`users`, `messages` and `nonzeros` leave out the bystanders. With `capped`, the keywords'
+    `frequencies`, and `counted_messages`, take only MOST_COUNTED messages of each user."""
+
+    def __init__(self, workers: Workers[Shard], capped: bool = False, text: bool = False) -> None:
+        self._workers, self._text = workers, text
+        counts = total(workers.ask(_Count(capped)))
         self.users, self.messages = counts.users.astype(int), counts.messages.astype(int)
-        self.nonzeros = counts.nonzeros
+        self.counted_messages, self.bystanders = counts.counted_messages, counts.bystanders
+        self.nonzeros, self.frequencies = counts.nonzeros, counts.frequencies
         self.groups = features.stretches(workers.ask(_Widths())[0])  # where each lies in θ
         self.keywords = self.groups[KEYWORDS]
-        self.idf = features.inverse_frequencies(self.nonzeros[self.keywords], self.messages.sum())
+        self.idf = features.inverse_frequencies(self.frequencies, counts.documents)
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool(self.users[:UNLABELLED].all())
 
     def require_both_classes(self) -> None:
         negatives, positives = self.users[NEGATIVE], self.users[POSITIVE]
@@ -58,6 +66,8 @@ class Census:
     @cached_property
     def value_kind(self) -> str:
         """Whether the features are "binary", "counts" or other "numbers"."""
+        if self._text:
+            return "counts"
         not_counts, not_binary = total(self._workers.ask(_ValueKinds()))
         everywhere = self.nonzeros[self.keywords] == self.messages.sum()
         if not_counts or everywhere.mean() > 0.5:
@@ -95,20 +105,39 @@ class Census:
 class _Counts:
     users: Floats  # by label
     messages: Floats  # by label
+    counted_messages: Floats  # by label
     nonzeros: Ints  # by column
+    bystanders: int
+    documents: int  # the messages that the frequencies count
+    frequencies: Ints  # by keyword
 
 
 @dataclass(frozen=True)
 class _Count(Request[Shard, _Counts]):
+    capped: bool
+
     def answer(self, shard: Shard) -> _Counts:
-        users, messages = np.zeros(3), np.zeros(3)
+        users, messages, counted = np.zeros((3, 3))
         nonzeros = np.zeros(sum(shard.widths.values()), dtype=np.int64)
         for bags in shard.given:
+            sizes = bags.users.sizes
             users += np.bincount(bags.labels, minlength=3)
-            messages += np.bincount(bags.labels, bags.users.sizes, minlength=3)
+            messages += np.bincount(bags.labels, sizes, minlength=3)
+            sizes = np.minimum(sizes, MOST_COUNTED) if self.capped else sizes
+            counted += np.bincount(bags.labels, sizes, minlength=3)
             groups = bags.features.groups.values()
             nonzeros += np.concatenate(list(map(features.nonzeros_by_column, groups)))
-        return _Counts(users, messages, nonzeros)
+
+        documents, frequencies = int(messages.sum()), nonzeros[: shard.widths[KEYWORDS]].copy()
+        for bags in shard.bystanders:
+            documents += bags.users.total
+            frequencies += features.nonzeros_by_column(bags.features.groups[KEYWORDS])
+        for bags in shard.everyone if self.capped else ():
+            surplus = np.flatnonzero(~bags.counted)
+            documents -= len(surplus)
+            frequencies -= features.nonzeros_by_column(bags.features.groups[KEYWORDS][surplus])
+        bystanders = sum(len(bags.users) for bags in shard.bystanders)
+        return _Counts(users, messages, counted, nonzeros, bystanders, documents, frequencies)
 
 
 @dataclass(frozen=True)

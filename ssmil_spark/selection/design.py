@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ssmil_spark.core.arrays import Floats, mix
-from ssmil_spark.core.bags import Bags, coalesced
+from ssmil_spark.core.arrays import Floats
+from ssmil_spark.core.bags import UNLABELLED, Bags, coalesced
 from ssmil_spark.core.features import EMBEDDING, SIZE_TERM, Features
 from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.selection.census import Census
-from ssmil_spark.selection.settings import Hyperparameters
+from ssmil_spark.selection.repeats import DropRepeats
+from ssmil_spark.selection.settings import Hyperparameters, Settings
+from ssmil_spark.selection.sharing import EXAMPLES, EXAMPLES_PRIOR, SYMPTOMS, Hints, factors_of
+from ssmil_spark.solver.basis import Basis
 from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import Request, Workers, total
 
@@ -25,13 +28,23 @@ class Sample:
 
 
 EVERYONE = Sample(1.0, 1.0)
+# An L2 weight that holds a variable at zero.
+_SWITCHED_OFF = 1e12
 
 
 class Design:
-    """θ is laid out as the census's groups, then any size term, then the intercept."""
+    """θ is laid out as the census's groups, any size term, the factors' γ, and the intercept."""
 
-    def __init__(self, workers: Workers[Shard]) -> None:
-        self.workers, self.census = workers, Census(workers)
+    def __init__(self, workers: Workers[Shard], settings: Settings, hints: Hints) -> None:
+        self.workers, self.hints, self.shares_strength = workers, hints, not settings.plain
+        self.given = self.census = Census(workers, text=hints.keys is not None)
+        if hints.examples is None or not self.given.users[UNLABELLED]:
+            self.given.require_both_classes()
+        if self.shares_strength and self.given.value_kind != "numbers":
+            workers.prepare(DropRepeats(hints.keys_of(self.given.keywords.stop)))
+            self.census = Census(workers, capped=True, text=hints.keys is not None)
+        factors = factors_of(workers, self.census, hints) if self.shares_strength else {}
+        self.basis = Basis(len(self.census.nonzeros) + bool(settings.size_term), factors)
         self._form: tuple[str, bool, Sample] | None = None
         self._variances: dict[tuple[str, Sample], Floats] = {}
 
@@ -48,19 +61,33 @@ class Design:
         assert self._form is not None
         sample = self._form[-1]
         nu = choice.nu * sample.labelled / sample.unlabelled
-        return Loss(choice.a, choice.b, nu, held_out, pseudo_labels=choice.guessed)
+        return Loss(choice.a, choice.b, nu, held_out, choice.guessed, choice.mean_weight)
 
     def penalty(self, choice: Hyperparameters) -> Penalty:
         """Scaling a column is the same as scaling its penalty, so the data stays as it is."""
         census = self.census
-        units = np.ones(len(census.nonzeros) + choice.size_term)
+        units = np.ones(self.basis.size - 1)
         if choice.standardization:
             deviations = np.sqrt(self._keyword_variances(choice))
             units[census.keywords] = np.where(deviations > 0, deviations, 1.0)
         if EMBEDDING in census.groups:
             scale = choice.encoder_weight * math.sqrt(self.spread(choice))
             units[census.groups[EMBEDDING]] = 1 / scale
-        return Penalty.of(choice.l1, choice.l2, units)
+        penalty = Penalty.of(choice.l1, choice.l2, units)
+        return self._with_factors(penalty, choice) if self.shares_strength else penalty
+
+    def _with_factors(self, penalty: Penalty, choice: Hyperparameters) -> Penalty:
+        """Only the keywords' own weights are sparse."""
+        penalty.l1[self.census.keywords.stop :] = 0.0
+        penalty.l2[self.basis.width : -1] = choice.l2 or 1.0
+        for name, used in ((SYMPTOMS, choice.symptom_list), (EXAMPLES, choice.examples)):
+            if name in self.basis.factors and not used:
+                penalty.l2[self.basis.stretches[name]] = _SWITCHED_OFF
+        if not choice.examples:
+            return penalty
+        anchor = np.zeros(self.basis.size)
+        anchor[self.basis.stretches[EXAMPLES]] = EXAMPLES_PRIOR
+        return replace(penalty, anchor=anchor)
 
     def spread(self, choice: Hyperparameters) -> float:
         """A message's mean squared distance from the mean: the scale for penalties."""
@@ -77,8 +104,8 @@ class Design:
     def _keyword_variances(self, choice: Hyperparameters) -> Floats:
         assert self._form is not None
         if (key := (self._form[0], self._form[-1])) not in self._variances:
-            width = len(self.census.nonzeros) + choice.size_term + 1
-            first, second = total(self.workers.ask(_Moments(width)))
+            request = _Moments(self.basis.width + 1, self.census is not self.given)
+            first, second = total(self.workers.ask(request))
             rows = first[-1]
             deviations = second - first**2 / rows
             deviations = np.where(deviations > 1e-12 * second, deviations, 0)
@@ -109,7 +136,7 @@ class _Weigh(Request[Shard, None]):
     def _sampled(self, shard: Shard) -> Iterator[Bags]:
         for bags in shard.given:
             share = self.sample.labelled if bags.labelled else self.sample.unlabelled
-            if (sampled := (mix(~bags.keys) >> np.uint64(11)) < share * 2.0**53).any():
+            if (sampled := bags.sampled(share)).any():
                 yield bags.select(sampled)
 
 
@@ -118,9 +145,10 @@ class _Moments(Request[Shard, Floats]):
     """Σ x and Σ x² per column."""
 
     width: int
+    capped: bool
 
     def answer(self, shard: Shard) -> Floats:
         sums = np.zeros((2, self.width))
-        for block in shard.blocks:
-            block.bags.features.add_moments(sums, np.ones(block.bags.users.total))
+        for bags in (block.bags for block in shard.blocks):
+            bags.features.add_moments(sums, (bags.counted | (not self.capped)).astype(float))
         return sums

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from ssmil_spark.core.arrays import Floats, Ints
-from ssmil_spark.core.linear import Calibration
 from ssmil_spark.core.metrics import Curve
+from ssmil_spark.core.pooling import Calibration
 
 # Bins are even in asinh(score): fine near zero, and reaching to ±200.
 BINS = 4096
@@ -26,6 +26,10 @@ def score_above(counts: Ints, share: float) -> float:
     used = np.flatnonzero(counts)[::-1]
     last = used[np.abs(np.cumsum(counts[used]) - share * counts.sum()).argmin()]
     return float(np.sinh(last * (2 * _REACH / BINS) - _REACH))
+
+
+def mean_score(counts: Ints) -> float:
+    return float(counts @ _CENTRES / counts.sum())
 
 
 def count_scores(scores: Floats, labels: Ints) -> Ints:

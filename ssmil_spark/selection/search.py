@@ -15,21 +15,26 @@ from ssmil_spark.core.features import EMBEDDING
 from ssmil_spark.selection.design import EVERYONE, Design, Sample
 from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.selection.settings import PAPER_SHARPNESS, Hyperparameters, Settings
-from ssmil_spark.selection.validation import FOLDS, Trial, Validation
+from ssmil_spark.selection.sharing import EXAMPLES, SYMPTOMS
+from ssmil_spark.selection.validation import FOLDS, Needs, Trial, Validation
 
 log = logging.getLogger(__name__)
 
 _LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
-_FIRST_SHARPNESS = 2.0
-# Any softer, pooling is all but a mean, and the top message no longer decides.
-_SOFTEST = 0.5
-_ENCODER_WEIGHT = 0.5
-_L2_PER_SPREAD = 0.05
+# A and μ. A user's other messages tell what they write about, so their mean counts. Not so with
+# a list of keywords, where most messages hold next to nothing.
+_BLENDED, _SOFT, _SHARP = (2.0, 1 / 3), (2.0, 0.0), (PAPER_SHARPNESS, 0.0)
+# The fewer the labels, the less the keywords can learn, and the more the encoder counts.
+_ENCODER_WEIGHT, _FEW_LABELS = 0.5, 50
+_L2_PER_SPREAD = 0.15
+_L1_PER_ROOT_L2 = 0.2
 _STEP = 3.0
 _MOST_STEPS = 6
 # The total weight of the unlabelled users with pseudo-labels, as a multiple of the labelled.
 _PSEUDO_LABEL_WEIGHT = 2.0
+# More than a few times the labelled users' messages add nothing to them.
+_GUESSED_PER_LABELLED, _LEAST_GUESSED_MESSAGES = 3, 20_000
 
 
 @dataclass(frozen=True)
@@ -59,21 +64,29 @@ def choose(design: Design, settings: Settings) -> Outcome:
         middle = replace(_as_given(design, settings), l1=median_high(settings.l1_grid))
         return Outcome(middle, f"the middle of the grid, without a search: {shortage}")
 
-    wanted = settings.search_messages
-    sample = Sample(
-        min(
-            1.0,
-            max(
-                wanted / design.census.messages[:UNLABELLED].sum(), _LEAST_SAMPLED_PER_CLASS / rarer
-            ),
-        ),
-        min(1.0, wanted / max(design.census.messages[UNLABELLED], 1)),
-    )
+    sample = _sample(design, settings, rarer)
     if rarer < _LEAST_PER_CLASS:
         safe = _first_guess(design, settings, _forms(design, settings, sample)[0], sample)
+        factors = design.basis.factors
+        safe = replace(safe, symptom_list=SYMPTOMS in factors, examples=EXAMPLES in factors)
         safe = replace(safe, nu=settings.nu or 0.0)
-        return Outcome(safe, f"safe values, without a search: {shortage}", _final(safe, sample))
+        how = "safe values" if rarer else "the examples alone"
+        return Outcome(safe, f"{how}, without a search: {shortage}", _final(safe, sample))
     return _search(design, settings, sample)
+
+
+def _sample(design: Design, settings: Settings, rarer: int) -> Sample:
+    census, wanted = design.census, settings.search_messages
+    labelled = max(
+        wanted / max(census.messages[:UNLABELLED].sum(), 1),
+        _LEAST_SAMPLED_PER_CLASS / max(rarer, 1),
+    )
+    if not settings.weighs_unlabelled:
+        enough = _GUESSED_PER_LABELLED * int(census.counted_messages[:UNLABELLED].sum())
+        wanted = min(wanted, max(enough, _LEAST_GUESSED_MESSAGES))
+    return Sample(
+        min(1.0, labelled), min(1.0, wanted / max(census.counted_messages[UNLABELLED], 1))
+    )
 
 
 def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
@@ -119,6 +132,7 @@ def _as_given(design: Design, settings: Settings) -> Hyperparameters:
         nu=design.census.default_nu if settings.nu is None else settings.nu,
         a=settings.a or PAPER_SHARPNESS,
         b=settings.b,
+        mean_weight=settings.mean_weight or 0.0,
     )
 
 
@@ -127,12 +141,15 @@ def _forms(design: Design, settings: Settings, sample: Sample) -> list[Hyperpara
     kind = design.census.value_kind
     weightings = ["counts"] if kind == "numbers" else ["tfidf", "pivoted", "presence"]
     weightings += ["counts"] if kind == "counts" else []
+    weightings = weightings if design.hints.words is None else ["tfidf"]
     scalings = [False]
     if kind == "numbers":  # standardizing inflates nearly constant columns, so it must be needed
         design.apply(plain := replace(_as_given(design, settings), weighting="counts"), sample)
         scalings = [False, True] if design.evenly_scaled(plain) else [True, False]
-    sharpness = PAPER_SHARPNESS if settings.solver == "nssm" else _FIRST_SHARPNESS
-    base = replace(_as_given(design, settings), nu=0.0, a=settings.a or sharpness)
+    a, mean_weight = _poolings(design, settings)[0]
+    base = replace(_as_given(design, settings), nu=0.0, a=a, mean_weight=mean_weight)
+    fewness = (_FEW_LABELS / max(design.census.labelled, _FEW_LABELS)) ** 0.25
+    base = replace(base, encoder_weight=max(round(fewness, 2), _ENCODER_WEIGHT))
     return [
         replace(base, weighting=weighting, standardization=standardization)
         for weighting in ([settings.weighting] if settings.weighting else weightings)
@@ -142,66 +159,73 @@ def _forms(design: Design, settings: Settings, sample: Sample) -> list[Hyperpara
     ]
 
 
+def _poolings(design: Design, settings: Settings) -> list[tuple[float, float]]:
+    """A and μ, as far as the user left them open."""
+    listed = design.hints.words is None and design.census.value_kind != "numbers"
+    poolings = [_SOFT if listed else _BLENDED, _SHARP]
+    if settings.solver == "nssm" or design.census.messages_per_user == 1:
+        poolings = [_SHARP]
+    given = settings.mean_weight
+    return list(
+        dict.fromkeys((settings.a or a, mu if given is None else given) for a, mu in poolings)
+    )
+
+
 def _first_guess(
     design: Design,
     settings: Settings,
     form: Hyperparameters,
     sample: Sample,
-    strength: float = _L2_PER_SPREAD,
+    strength: float = 0.0,
 ) -> Hyperparameters:
     """`form` with a penalty that suits the scale of its features."""
     design.apply(form, sample)
-    l2 = strength * design.spread(form)
-    if settings.l2 is None:
-        return replace(form, l2=l2)
-    return form if form.l2 else replace(form, l1=math.sqrt(l2))
+    l2 = (strength or _L2_PER_SPREAD) * design.spread(form)
+    l2 = l2 if settings.l2 is None else settings.l2
+    # λ is matched to λ₂ as the widths of their priors are.
+    return replace(form, l2=l2, l1=_L1_PER_ROOT_L2 * math.sqrt(l2 or design.spread(form)))
 
 
 def _explore(validation: Validation, design: Design, settings: Settings, sample: Sample) -> None:
-    """In turn: the pooling, the form and the encoder's weight, each with its λ₂; then λ."""
+    """In turn: the penalties, the pooling, the form, the encoder's weight, what is known, and λ."""
 
-    def tune_penalty(choice: Hyperparameters) -> None:
-        if settings.l2 is None:
-            _walk(validation, lambda k: replace(choice, l2=choice.l2 / _STEP**k))
-        else:  # with no L1 term either, these are all one candidate
-            _walk(validation, lambda k: replace(choice, l1=choice.l1 / _STEP**k))
+    def tune_penalties(choice: Hyperparameters) -> None:
+        def weaker(k: int) -> Hyperparameters:
+            l2 = choice.l2 / _STEP**k if settings.l2 is None else choice.l2
+            return replace(choice, l2=l2, l1=choice.l1 / _STEP ** (k / 2))
+
+        _walk(validation, weaker)
 
     first, *other_forms = _forms(design, settings, sample)
-    tune_penalty(_first_guess(design, settings, first, sample))
-    if design.census.messages_per_user > 1:
-        # A softer maximum grows with the number of messages, which the size term can undo.
-        sized = settings.size_term is not False
-        free = settings.a is None and settings.solver == "sssm"
-        for a in (_SOFTEST, PAPER_SHARPNESS) if free else (first.a,):
-            tune_penalty(replace(validation.leader.choice, a=a, size_term=sized))
+    tune_penalties(_first_guess(design, settings, first, sample))
+    for a, mean_weight in _poolings(design, settings)[1:]:
+        candidate = replace(validation.leader.choice, a=a, mean_weight=mean_weight)
+        if validation.trial(candidate) is validation.leader:
+            tune_penalties(candidate)
     leader = validation.leader.choice
     design.apply(leader, sample)
     strength = leader.l2 / design.spread(leader)
     for form in other_forms:
-        form = replace(form, a=leader.a, size_term=leader.size_term)
-        candidate = _first_guess(design, settings, form, sample, strength or _L2_PER_SPREAD)
+        form = replace(form, a=leader.a, mean_weight=leader.mean_weight)
+        candidate = _first_guess(design, settings, form, sample, strength)
         if validation.trial(candidate).complete:
-            tune_penalty(candidate)
+            tune_penalties(candidate)
     if EMBEDDING in design.census.groups:
         leader = validation.leader.choice
-        _walk(validation, lambda k: replace(leader, encoder_weight=_ENCODER_WEIGHT * 2.0**k))
-        tune_penalty(validation.leader.choice)
-    if validation.leader.choice.l2:
-        _raise_l1(validation, l2_is_free=settings.l2 is None)
-        if validation.leader.choice.l1:
-            tune_penalty(validation.leader.choice)
+        _walk(validation, lambda k: replace(leader, encoder_weight=leader.encoder_weight * 2.0**k))
+    if EXAMPLES in design.basis.factors:
+        validation.trial(replace(validation.leader.choice, examples=True), Needs.ANY_GAIN)
+    if SYMPTOMS in design.basis.factors:
+        validation.trial(replace(validation.leader.choice, symptom_list=True), Needs.ANY_GAIN)
+    if design.hints.words is None:  # else nearly every word has a weight, whatever λ is
+        _raise_l1(validation)
 
 
-def _raise_l1(validation: Validation, l2_is_free: bool) -> None:
-    """λ is matched to λ₂ as the widths of their priors are, and takes over some of its work."""
-    leader, previous = validation.leader.choice, None
-    base = replace(leader, l2=leader.l2 / _STEP) if l2_is_free else leader
-    for k in range(-1, _MOST_STEPS):
-        trial = validation.trial(replace(base, l1=math.sqrt(leader.l2) * _STEP**k))
-        falling = previous is None or validation.clearly_below(trial.loss, previous.loss)
-        if trial is not validation.leader and not falling:
+def _raise_l1(validation: Validation) -> None:
+    for _ in range(_MOST_STEPS):
+        leader = validation.leader.choice
+        if validation.trial(replace(leader, l1=leader.l1 * _STEP)) is not validation.leader:
             return
-        previous = trial
 
 
 def _walk(validation: Validation, candidate: Callable[[int], Hyperparameters]) -> None:
@@ -220,16 +244,15 @@ def _walk(validation: Validation, candidate: Callable[[int], Hyperparameters]) -
 def _try_unlabelled(validation: Validation, design: Design, settings: Settings) -> None:
     leader, unlabelled = validation.leader.choice, int(design.census.users[UNLABELLED])
     if settings.nu:
-        validation.trial(replace(leader, nu=settings.nu), imposed=True)
-    elif settings.nu is None and unlabelled:
+        validation.trial(replace(leader, nu=settings.nu), Needs.NOTHING)
+    elif settings.nu is None and settings.l1_grid and unlabelled:
         validation.trial(replace(leader, nu=design.census.default_nu))
-        if (
-            settings.solver == "sssm"
-            and not settings.l1_grid
-            and unlabelled > design.census.labelled
-        ):
-            nu = min(1.0, _PSEUDO_LABEL_WEIGHT * design.census.labelled / unlabelled)
-            validation.trial(replace(leader, nu=nu, guessed=True))
+    elif settings.nu is None and settings.solver == "sssm" and unlabelled > design.census.labelled:
+        nu = min(1.0, _PSEUDO_LABEL_WEIGHT * design.census.labelled / unlabelled)
+        # They help most where labels are too few to prove it, but only if the share of positives
+        # among the labelled users holds for the others.
+        needs = Needs.NO_CLEAR_LOSS if validation.unlabelled_are_alike() else Needs.CLEAR_GAIN
+        validation.trial(replace(leader, nu=nu, guessed=True), needs)
 
 
 def _described(trial: Trial) -> dict[str, Any]:

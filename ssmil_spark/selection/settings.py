@@ -21,6 +21,7 @@ class Settings:
     l2: float | None = None
     nu: float | None = None
     a: float | None = None
+    mean_weight: float | None = None
     b: float = PAPER_SHARPNESS
     weighting: str | None = None
     standardization: bool | None = None
@@ -45,10 +46,24 @@ class Settings:
         for name in ("a", "b", "tol", "max_iter", "search_messages"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be a positive number, not {value}")
+        if self.mean_weight is not None and not 0 <= self.mean_weight < 1:
+            raise InputError(f"mean_weight must be at least 0 and below 1, not {self.mean_weight}")
+        if self.mean_weight and self.solver == "nssm":
+            raise InputError("the nssm pools by the maximum alone: leave out mean_weight")
         if self.l1_grid and self.l1 is not None:
             raise InputError("give l1 or l1_grid, not both")
         if self.as_printed and self.l1 is None:
             raise InputError("as_printed has no search: give l1 (the paper has 1)")
+
+    @property
+    def plain(self) -> bool:
+        """Whether the model is the paper's own: a weight for each column, and nothing shared."""
+        return self.l1 is not None or bool(self.l1_grid)
+
+    @property
+    def weighs_unlabelled(self) -> bool:
+        """Whether the paper's term for unlabelled users may be on, which takes all of them."""
+        return self.plain if self.nu is None else self.nu > 0
 
     @property
     def iteration_limit(self) -> int:
@@ -69,3 +84,6 @@ class Hyperparameters:
     a: float
     b: float
     guessed: bool = False  # unlabelled users count with pseudo-labels
+    mean_weight: float = 0.0
+    symptom_list: bool = False  # listed symptoms share a weight
+    examples: bool = False  # likeness to the example sentences has a weight

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from operator import attrgetter
 
 import numpy as np
@@ -11,8 +12,8 @@ from ssmil_spark.core.losses import Penalty
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.design import Design, Sample
 from ssmil_spark.selection.folds import deal_folds
-from ssmil_spark.selection.held_out import BINS, HeldOutScores, count_scores
-from ssmil_spark.selection.pseudo_labels import pseudo_label
+from ssmil_spark.selection.held_out import BINS, HeldOutScores, count_scores, mean_score
+from ssmil_spark.selection.pseudo_labels import UnlabelledScores, pseudo_label
 from ssmil_spark.selection.settings import Hyperparameters, Settings
 from ssmil_spark.selection.warm_start import warm_start
 from ssmil_spark.solver.shard import Shard, SparseTheta
@@ -28,7 +29,19 @@ _CLEAR_SHARE = 0.001
 # A sparser candidate takes the lead if its loss is within this share of the lowest, and
 # there are enough users to tell.
 _TIE = 0.003
+# A candidate that is not ahead on this many users is unlikely to end clearly ahead.
+_USERS_TO_TELL = 300
 _ITERATIONS = 60
+_ALIKE_ERRORS = 2.0  # standard errors between two mean scores
+
+
+class Needs(Enum):
+    """What a candidate must show against the leader, to take its place."""
+
+    CLEAR_GAIN = auto()
+    ANY_GAIN = auto()
+    NO_CLEAR_LOSS = auto()
+    NOTHING = auto()
 
 
 @dataclass
@@ -67,23 +80,44 @@ class Validation:
         share = 0.0 if self._by_loss_alone else _CLEAR_SHARE
         return loss < other - max(_CLEAR_GAIN / self._users, share * other)
 
-    def trial(self, choice: Hyperparameters, imposed: bool = False) -> Trial:
-        """Cross-validate `choice`, once. It leads if it is better, or `imposed`."""
+    def trial(self, choice: Hyperparameters, needs: Needs = Needs.CLEAR_GAIN) -> Trial:
+        """Cross-validate `choice`, once."""
         if choice not in self.trials:
             leader = self.leader if self.trials else None
-            self.trials[choice] = loser = trial = self._run(choice, leader, imposed)
-            if leader is None or imposed or self._beats(trial, leader):
+            self.trials[choice] = loser = trial = self._run(choice, leader, needs is Needs.NOTHING)
+            if leader is None or needs is Needs.NOTHING or self._beats(trial, leader, needs):
                 self.leader, self._lowest_leader = trial, min(self._lowest_leader, trial.loss)
                 loser = leader or replace(trial)
             loser.thetas = []
         return self.trials[choice]
 
-    def _beats(self, trial: Trial, leader: Trial) -> bool:
+    def _beats(self, trial: Trial, leader: Trial, needs: Needs) -> bool:
         sparser = trial.choice.l1 > leader.choice.l1 and trial.nonzeros < leader.nonzeros
         tied = trial.loss + 1 / self._users <= (1 + _TIE) * self._lowest_leader
+        better = {
+            Needs.CLEAR_GAIN: self.clearly_below(trial.loss, leader.loss) or (sparser and tied),
+            Needs.ANY_GAIN: trial.loss < leader.loss,
+            Needs.NO_CLEAR_LOSS: not self.clearly_below(leader.loss, trial.loss),
+        }[needs]
         # A model without keywords could show no evidence, however well it ranks.
-        usable = trial.complete and trial.nonzeros > 0
-        return usable and (self.clearly_below(trial.loss, leader.loss) or (sparser and tied))
+        return better and trial.complete and trial.nonzeros > 0
+
+    def unlabelled_are_alike(self) -> bool:
+        """Whether the leader scores them as it scores held-out labelled users, on average. It does
+        not if the labelled users were picked for looking positive."""
+        choice, held_out = self.leader.choice, self.leader.scores
+        self._design.apply(choice, self._sample)
+        self.trace.passes += FOLDS
+        requests = (
+            UnlabelledScores(self._scoring(theta), choice.a, choice.mean_weight)
+            for theta in self.leader.thetas
+        )
+        others = total([total(self._design.workers.ask(request)) for request in requests])
+        if not others.any():
+            return False
+        users = held_out.negatives + held_out.positives
+        gaps = held_out.scores - mean_score(others)
+        return bool(abs(users @ gaps) < _ALIKE_ERRORS * math.sqrt(users @ gaps**2))
 
     def one_fold_of(self, sample: Sample) -> HeldOutScores:
         """The leader's scores when it is fitted to a larger sample, which makes them surer."""
@@ -103,7 +137,7 @@ class Validation:
             losses.append(scores.log_loss)
             seen = int((scores.positives + scores.negatives).sum())
             ratio = losses[-1] / leader.losses[fold] if leader else 1.0
-            if not to_the_end and ratio > 1 + _TIE + _noise(seen, fold + 1):
+            if leader and not to_the_end and ratio > self._hopeless(choice, leader, seen, fold + 1):
                 break
         loss = leader.loss * ratio if leader else losses[-1]
         nonzeros = round(
@@ -111,18 +145,25 @@ class Validation:
         )
         return Trial(choice, losses, loss, scores, thetas, nonzeros)
 
+    def _hopeless(self, choice: Hyperparameters, leader: Trial, users: int, folds: int) -> float:
+        """The ratio of losses, over the folds so far, at which a candidate is dropped."""
+        if self._by_loss_alone or users < _USERS_TO_TELL:
+            return 1 + _TIE + _noise(users, folds)
+        return 1 + _TIE * (replace(choice, l1=leader.choice.l1) == leader.choice)
+
     def _solver(
         self, choice: Hyperparameters, fold: int, leader: Trial | None, penalty: Penalty
     ) -> SmoothSolver:
         """Along a path of penalties the loss stays the same, so a fold keeps its solver."""
         unpenalised = replace(choice, l1=0.0, l2=0.0, encoder_weight=0.0)
+        unpenalised = replace(unpenalised, symptom_list=False, examples=False)
         if choice.guessed or fold not in self._solvers or self._solvers[fold][0] != unpenalised:
             warm = leader is not None and _same_form(leader.choice, choice)
             start = leader.thetas[fold] if leader and warm else np.zeros(len(penalty.l1))
             loss = self._design.loss(choice, fold)
             if choice.guessed:
-                start = pseudo_label(self._design, loss, penalty, start, self.trace)
-            solver = SmoothSolver(self._design.workers, loss, start, self.trace)
+                pseudo_label(self._design, loss, start)  # `start` never saw this fold
+            solver = SmoothSolver(self._design.workers, loss, start, self.trace, self._design.basis)
             self._solvers[fold] = unpenalised, solver
         return self._solvers[fold][1]
 
@@ -134,13 +175,17 @@ class Validation:
         solver = self._solver(choice, fold, leader, penalty)
         warm_start(solver, design, choice, self._opening_tolerance, _ITERATIONS)
         solver.solve(penalty, self._tolerance, _ITERATIONS)
-        # Blank users tie under one model. Five intercepts would part them, and invite a
-        # threshold between them; so their scores leave it out, and the final fit adds its own.
-        scoring = np.append(solver.theta[:-1], 0.0) if design.census.often_blank else solver.theta
         a = math.inf if self._exact_max else choice.a
         self.trace.passes += 1
-        request = FoldScores(SparseTheta.of(scoring), a, fold)
+        request = FoldScores(self._scoring(solver.theta), a, fold, choice.mean_weight)
         return solver.theta, total(design.workers.ask(request))
+
+    def _scoring(self, theta: Floats) -> SparseTheta:
+        # Blank users tie under one model. Five intercepts would part them, and invite a
+        # threshold between them; so their scores leave it out, and the final fit adds its own.
+        weights = self._design.basis.weights(theta)
+        often_blank = self._design.census.often_blank
+        return SparseTheta.of(np.append(weights[:-1], 0.0) if often_blank else weights)
 
 
 @dataclass(frozen=True)
@@ -150,12 +195,13 @@ class FoldScores(Request[Shard, Ints]):
     theta: SparseTheta
     a: float
     fold: int
+    mean_weight: float = 0.0
 
     def answer(self, shard: Shard) -> Ints:
         theta, counts = self.theta.dense(), np.zeros(2 * BINS, dtype=np.int64)
         for block, _ in shard.weighted_blocks(nu=0.0):
             inside = shard.folds_of(block) == self.fold
-            scores = block.user_scores(theta, self.a)
+            scores = block.user_scores(theta, self.a, self.mean_weight)
             counts += count_scores(scores[inside], block.bags.labels[inside])
         return counts
 
@@ -170,5 +216,5 @@ def _noise(users: int, folds: int) -> float:
 
 
 def _same_form(one: Hyperparameters, other: Hyperparameters) -> bool:
-    form = attrgetter("weighting", "standardization", "size_term")
+    form = attrgetter("weighting", "standardization")
     return bool(form(one) == form(other))

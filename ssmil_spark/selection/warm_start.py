@@ -11,6 +11,7 @@ import numpy as np
 
 from ssmil_spark.selection.design import Design
 from ssmil_spark.selection.settings import Hyperparameters
+from ssmil_spark.selection.sharing import SPELLING
 from ssmil_spark.solver.sssm import NARROW, SmoothSolver
 
 _LEAST_STEPS = 5
@@ -22,6 +23,8 @@ def warm_start(
     """If the model is empty, step with an L2 term in place of the commonest columns' L1 term."""
     census = design.census
     if not choice.l1 or census.messages_per_user == 1 or solver.theta[: len(census.nonzeros)].any():
+        return
+    if SPELLING in design.basis.factors:  # it has no L1 term, and reaches nearly every word
         return
     penalty = design.penalty(choice)
     common = np.ones(len(penalty.l1), dtype=bool)

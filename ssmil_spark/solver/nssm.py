@@ -8,6 +8,7 @@ import numpy as np
 from ssmil_spark.core.arrays import Floats, Ints
 from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.solver import admm
+from ssmil_spark.solver.basis import Basis
 from ssmil_spark.solver.least_squares import LeastSquaresStep
 from ssmil_spark.solver.nssm_requests import BeginRound, SplitStep
 from ssmil_spark.solver.shard import Shard, SparseTheta
@@ -30,17 +31,27 @@ class ExactMaxSolver:
         self._workers, self._nu, self._penalty, self._trace = workers, nu, penalty, trace
         self._nonzeros = nonzeros
         self._step: LeastSquaresStep | None = None
+        self._held = np.zeros(len(nonzeros))  # the part of β that the rounds leave as it is
 
     def solve(
-        self, theta: Floats, tolerance: float, max_iterations: int
+        self, theta: Floats, basis: Basis, tolerance: float, max_iterations: int
     ) -> tuple[Floats, float, bool]:
-        """From an sSSM fit, sharpen A and B, then run convex rounds while they pay."""
-        limit = self._trace.iterations + max_iterations
+        """From an sSSM fit, sharpen A and B, then run convex rounds while they pay. The rounds
+        move δ and β0, and any γ stays where the sharpest sSSM put it."""
+        limit, whole = self._trace.iterations + max_iterations, self._penalty
         for sharpness in _SHARPNESS:
             loss = Loss(sharpness, sharpness, self._nu)
-            smooth = SmoothSolver(self._workers, loss, theta, self._trace)
-            smooth.solve(self._penalty, _LOOSE * tolerance, (limit - self._trace.iterations) // 4)
+            smooth = SmoothSolver(self._workers, loss, theta, self._trace, basis)
+            smooth.solve(whole, _LOOSE * tolerance, (limit - self._trace.iterations) // 4)
             theta = smooth.theta
+        moving, shared = np.append(np.arange(basis.width), -1), theta.copy()
+        shared[moving] = 0.0
+        self._penalty, self._held = whole[moving], basis.weights(shared)
+        shared_penalty = whole.value(shared)
+        shared[moving], objective, converged = self._rounds(theta[moving], tolerance, limit)
+        return shared, objective + shared_penalty, converged
+
+    def _rounds(self, theta: Floats, tolerance: float, limit: int) -> tuple[Floats, float, bool]:
         objective = self._objective(theta)
         enough = _TIGHT * tolerance * math.sqrt(max(objective, 1.0))
         while True:
@@ -87,11 +98,12 @@ class ExactMaxSolver:
         columns = beta_step.columns
         while True:
             # On the driver: the β-step, from Xᵀ(S − Xθ) and Xᵀv₂.
-            theta[columns] = values = beta_step(theta[columns], -(gap + v2), rho)
+            theta[columns] = beta_step(theta[columns], -(gap + v2), rho)
+            weights = theta[columns] + self._held[columns]
 
             # On the workers: the ε-step, the S-step and the dual updates.
             self._trace.passes += 1
-            replies = self._workers.ask(SplitStep(values, columns, self._nu, rho))
+            replies = self._workers.ask(SplitStep(weights, columns, self._nu, rho))
             if len(answers := [reply for reply in replies if reply is not None]) < len(replies):
                 return
             found = total(answers)
@@ -111,10 +123,11 @@ class ExactMaxSolver:
     ) -> tuple[LeastSquaresStep, Floats, Floats]:
         """Start a round: its β-step, with Xᵀ(S − Xθ) and Xᵀv₂ over that step's columns."""
         self._trace.passes += 1
-        pulls = total(self._workers.ask(BeginRound(SparseTheta.of(theta), self._nu, rho, warm_a)))
+        weights = SparseTheta.of(theta + self._held)
+        pulls = total(self._workers.ask(BeginRound(weights, self._nu, rho, warm_a)))
         # A held round frees the columns in use, and those that the duals nearly pull in.
         wanted = (theta != 0) | (rho * np.abs(pulls.v2) >= 0.7 * self._penalty.l1) | (not warm_a)
-        columns = np.flatnonzero(wanted)
+        columns = np.flatnonzero(wanted | (self._held != 0))
         if self._step is None or not np.isin(columns, self._step.columns).all():
             self._trace.passes += 1
             self._step = LeastSquaresStep(
@@ -124,9 +137,9 @@ class ExactMaxSolver:
 
     def _objective(self, theta: Floats) -> float:
         self._trace.passes += 1
-        return objective(self._workers, Loss(math.inf, math.inf, self._nu), self._penalty, theta)
+        loss = Loss(math.inf, math.inf, self._nu)
+        return loss_at(self._workers, loss, theta + self._held) + self._penalty.value(theta)
 
 
-def objective(workers: Workers[Shard], loss: Loss, penalty: Penalty, theta: Floats) -> float:
-    loss_value = total(workers.ask(Evaluate(loss, SparseTheta.of(theta)))).loss
-    return float(loss_value) + penalty.value(theta)
+def loss_at(workers: Workers[Shard], loss: Loss, weights: Floats) -> float:
+    return float(total(workers.ask(Evaluate(loss, SparseTheta.of(weights)))).loss)

@@ -1,7 +1,5 @@
 """The driver's quadratic model of the loss: limited-memory BFGS on a diagonal preconditioner."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg.blas import daxpy
 
@@ -72,11 +70,17 @@ class QuasiNewton:
         l1 = penalty.l1 / preconditioner.roots
         if not self._pairs:
             return preconditioner.point_out(admm.soft_threshold(point - slope, l1), theta)
-        free = np.flatnonzero((point != 0) | (np.abs(slope) >= l1))
-        solve = self._shifted_inverse(preconditioner, free)
-        point[free] = admm.minimise_model(
-            solve, _RHO, slope[free], point[free], l1[free], _ACCURACY
+        # Variables with no L1 term need no splitting, and the intercept is not worth sparing it.
+        smooth = np.flatnonzero(l1[:-1] == 0)
+        splits = (point != 0) | (np.abs(slope) >= l1)
+        splits[smooth] = False
+        split = np.flatnonzero(splits)
+        model = _ReducedModel(*self._compact_form(preconditioner), slope, split, smooth)
+        start = point[split]
+        point[split] = admm.minimise_model(
+            model.shifted_inverse, _RHO, model.slope, start, l1[split], _ACCURACY
         )
+        point[smooth] += model.smooth_step(point[split] - start)
         return preconditioner.point_out(point, theta)
 
     def _rescaled(self, preconditioner: Preconditioner) -> Preconditioner:
@@ -87,28 +91,45 @@ class QuasiNewton:
         stretch = np.sqrt(y @ y / self._pairs[-1].product)
         return Preconditioner(preconditioner.means, preconditioner.roots * stretch)
 
-    def _shifted_inverse(
-        self, preconditioner: Preconditioner, free: Ints
-    ) -> Callable[[Floats], Floats]:
-        """x ↦ (B + ρI)⁻¹x over the `free` columns.
-
-        With steps S and changes Y as rows, B = I − WᵀM⁻¹W (Byrd, Nocedal and Schnabel 1994) for
+    def _compact_form(self, preconditioner: Preconditioner) -> tuple[Floats, Floats]:
+        """W and M of B = I − WᵀM⁻¹W (Byrd, Nocedal and Schnabel 1994). With steps S and changes Y
+        as rows,
 
             W = [S; Y],   M = [SSᵀ  L; Lᵀ  −D],   L and D the lower triangle and diagonal of SYᵀ.
-
-        By Woodbury's identity, (B + ρI)⁻¹ = (I + Wᵀ((1 + ρ)M − WWᵀ)⁻¹W) / (1 + ρ).
         """
-        s = preconditioner.step_in(np.array([pair.step for pair in self._pairs]))
-        y = preconditioner.gradient_in(np.array([pair.change for pair in self._pairs]))
-        products = s @ y.T
-        lower, diagonal = np.tril(products, -1), np.diag(products)
-        m = np.block([[s @ s.T, lower], [lower.T, -np.diag(diagonal)]])
-        w = np.vstack([s[:, free], y[:, free]])
-        # Steps shrink by orders of magnitude; scaling each pair keeps the inverse accurate.
-        scales = np.tile(diagonal, 2)
-        w, m = w / np.sqrt(scales)[:, None], m / np.sqrt(np.outer(scales, scales))
-        core = np.linalg.pinv((1 + _RHO) * m - w @ w.T, hermitian=True)
-        return lambda x: (x + (core @ (w @ x)) @ w) / (1 + _RHO)
+        w = np.empty((2, len(self._pairs), len(preconditioner.roots)))
+        for pair, s, y in zip(self._pairs, *w, strict=True):
+            # Steps shrink by orders of magnitude; scaling each pair keeps the inverse accurate.
+            scale = pair.product**-0.5
+            np.multiply(preconditioner.step_in(pair.step), scale, out=s)
+            np.multiply(preconditioner.gradient_in(pair.change), scale, out=y)
+        products = w[0] @ w[1].T
+        lower, diagonal = np.tril(products, -1), np.diag(np.diag(products))
+        return w.reshape(-1, w.shape[-1]), np.block([[w[0] @ w[0].T, lower], [lower.T, -diagonal]])
+
+
+class _ReducedModel:
+    """The model over the `split` variables, with the `smooth` ones at their best for each step.
+
+    That is a Schur complement, which has B's own form: I − WᵀM⁻¹W, with UUᵀ taken off M, where U
+    and W are now the smooth and the split columns.
+    """
+
+    def __init__(self, w: Floats, m: Floats, slope: Floats, split: Ints, smooth: Ints) -> None:
+        self._w, self._u, self._smooth_slope = w.take(split, 1), w.take(smooth, 1), slope[smooth]
+        m = m - self._u @ self._u.T
+        self._pull = self._u @ self._smooth_slope
+        self._inverse = np.linalg.pinv(m, hermitian=True) if len(smooth) else np.zeros_like(m)
+        self._core = np.linalg.pinv((1 + _RHO) * m - self._w @ self._w.T, hermitian=True)
+        self.slope = slope[split] + (self._inverse @ self._pull) @ self._w
+
+    def shifted_inverse(self, x: Floats) -> Floats:
+        """(B + ρI)⁻¹x, by Woodbury's identity: (I + Wᵀ((1 + ρ)M − WWᵀ)⁻¹W) x / (1 + ρ)."""
+        return np.asarray((x + (self._core @ (self._w @ x)) @ self._w) / (1 + _RHO))
+
+    def smooth_step(self, step: Floats) -> Floats:
+        mixture: Floats = self._inverse @ (self._w @ step - self._pull)
+        return mixture @ self._u - self._smooth_slope
 
 
 def _inverse_times(gradient: Floats, pairs: list[_Pair], preconditioner: Preconditioner) -> Floats:

@@ -59,8 +59,8 @@ class Block:
             self._narrowed = columns, features.narrowed(columns[:-1]).kept(self._keep)
         return self._narrowed[1]
 
-    def user_scores(self, theta: Floats, a: float) -> Floats:
-        return pool(self.bags.features.scores(theta), self.bags.users, a)[0]
+    def user_scores(self, theta: Floats, a: float, mean_weight: float) -> Floats:
+        return pool(self.bags.features.scores(theta), self.bags.users, a, mean_weight)[0]
 
 
 class Shard:
@@ -72,10 +72,22 @@ class Shard:
         self.hold(bags, widths)
 
     def hold(self, bags: Iterable[Bags], widths: dict[str, int]) -> None:
-        """`widths` has the number of columns in each group of features."""
-        self.widths = widths
-        self.work_on(kind for block in bags for kind in block.by_labelling())
+        """`widths` has the number of columns in each group of features. Users who were spared the
+        encoder lack a group: they are `bystanders`, who count in the words' statistics only."""
+        self.widths, self.given, self.bystanders = widths, list[Bags](), list[Bags]()
+        self.work_on(kind for block in self._complete(bags) for kind in block.by_labelling())
         self.given = [block.bags for block in self.blocks]
+
+    def _complete(self, blocks: Iterable[Bags]) -> Iterator[Bags]:
+        for bags in blocks:
+            if bags.features.groups.keys() == self.widths.keys():
+                yield bags
+            else:
+                self.bystanders.append(replace(bags, features=bags.features.kept(self.keep)))
+
+    @property
+    def everyone(self) -> list[Bags]:
+        return [*self.given, *self.bystanders]
 
     def work_on(self, bags: Iterable[Bags]) -> None:
         self.blocks: list[Block] = []  # to free the last ones first

@@ -8,10 +8,11 @@ import numpy as np
 from ssmil_spark.core.arrays import Floats, Ints
 from ssmil_spark.core.losses import Loss, Penalty
 from ssmil_spark.solver import admm
+from ssmil_spark.solver.basis import Basis
 from ssmil_spark.solver.preconditioner import Preconditioner
 from ssmil_spark.solver.quasi_newton import QuasiNewton
 from ssmil_spark.solver.shard import Shard, SparseTheta
-from ssmil_spark.solver.sssm_requests import Evaluate, Evaluation
+from ssmil_spark.solver.sssm_requests import Evaluate
 from ssmil_spark.solver.trace import Trace
 from ssmil_spark.solver.workers import Workers, total
 
@@ -47,21 +48,35 @@ class _Point:
         return np.where(signs == 0, admm.soft_threshold(slope, l1), slope + signs * l1)
 
 
+@dataclass(frozen=True)
+class _WorkingSet:
+    variables: Ints  # of θ
+    basis: Basis  # from those to the weights of the next
+    columns: Ints  # of X
+
+
 class SmoothSolver:
     """Minimises one loss. It keeps its place and its model from one penalty to the next."""
 
-    def __init__(self, workers: Workers[Shard], loss: Loss, start: Floats, trace: Trace) -> None:
+    def __init__(
+        self,
+        workers: Workers[Shard],
+        loss: Loss,
+        start: Floats,
+        trace: Trace,
+        basis: Basis | None = None,
+    ) -> None:
         self._workers, self._loss, self._trace = workers, loss, trace
-        self._width = len(start)
-        self._columns: Ints | None = None
+        self._width, self._basis = len(start), basis or Basis(len(start) - 1)
+        self._working: _WorkingSet | None = None
         self._model = QuasiNewton()
         self._point = self._evaluate(start, None)
 
     @property
     def theta(self) -> Floats:
-        if self._columns is None:
+        if self._working is None:
             return self._point.theta
-        return SparseTheta(self._point.theta, self._columns, self._width).dense()
+        return SparseTheta(self._point.theta, self._working.variables, self._width).dense()
 
     @property
     def loss(self) -> float:
@@ -139,31 +154,33 @@ class SmoothSolver:
 
     def _evaluate(self, theta: Floats, moments: Floats | None) -> _Point:
         """One pass. With no `moments` to carry over, it measures them too."""
-        found = self._pass(Evaluate(self._loss, theta, self._columns, moments is None))
-        return _Point(
-            theta, found.loss, found.gradient, found.moments if moments is None else moments
-        )
-
-    def _pass(self, request: Evaluate) -> Evaluation:
+        working = self._working
+        basis, columns = (working.basis, working.columns) if working else (self._basis, None)
+        weights = basis.weights(theta)
+        mostly_zero = working is None and 2 * np.count_nonzero(weights) < len(weights)
+        sent = SparseTheta.of(weights) if mostly_zero else weights
         self._trace.passes += 1
-        return total(self._workers.ask(request))
+        found = total(self._workers.ask(Evaluate(self._loss, sent, columns, moments is None)))
+        if moments is None:
+            moments = basis.moments(found.moments)
+        return _Point(theta, found.loss, basis.gradient(found.gradient), moments)
 
     def _widen(self) -> None:
-        if self._columns is not None:
-            theta = self.theta
-            found = self._pass(Evaluate(self._loss, SparseTheta.of(theta), with_moments=True))
-            self._point = _Point(theta, found.loss, found.gradient, found.moments)
-            self._columns, self._model = None, QuasiNewton()
+        if self._working is not None:
+            theta, self._working, self._model = self.theta, None, QuasiNewton()
+            self._point = self._evaluate(theta, None)
 
     def _narrow(self, violations: Floats, penalty: Penalty) -> Ints:
         """Keep the columns in use, and twice as many of those that violate optimality most."""
         here = self._point
         chosen = (here.theta != 0) | (penalty.l1 == 0) & (violations != 0)
         candidates = np.flatnonzero(~chosen & (np.abs(here.gradient) > 0.8 * penalty.l1))
-        room = max(NARROW, 2 * int(chosen.sum()))
+        room = max(NARROW, 2 * int(chosen[: self._basis.width].sum() + chosen[-1]))
         chosen[candidates[np.argsort(-np.abs(violations[candidates]), kind="stable")[:room]]] = True
         chosen[-1] = True
-        self._columns = working = np.flatnonzero(chosen)
+        working = np.flatnonzero(chosen)
+        occurring = here.moments[1, : self._basis.width] > 0
+        self._working = _WorkingSet(working, *self._basis.narrowed(working, occurring))
         self._model = QuasiNewton()
         self._point = _Point(
             here.theta[working], here.loss, here.gradient[working], here.moments[:, working]

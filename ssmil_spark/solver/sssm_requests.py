@@ -39,7 +39,9 @@ class Evaluate(Request[Shard, Evaluation]):
             if block is None:
                 continue
             bags, features = block.bags, block.over(self.columns)
-            pooled, shares, totals = pool(features.scores(theta), bags.users, loss.a)
+            pooled, shares, totals = pool(
+                features.scores(theta), bags.users, loss.a, loss.mean_weight
+            )
             if bags.labelled:
                 terms = labelled_terms(pooled, bags.labels)
             else:

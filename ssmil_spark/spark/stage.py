@@ -88,7 +88,7 @@ class SparkWorkers:
         advance("counting messages")
         with self._timed("load"), explained():
             self._placement = place(workers or resources.possible_slots(context))
-        self._wanted = workers or worthwhile_workers(self._placement.sizes.total())
+        self._wanted = workers or worthwhile_workers(self._placement.sizes.total(), worker.loading)
         self.size = min(self._wanted, resources.possible_slots(self._context))
         if workers and self.size < workers:
             log.warning("%d workers were asked for, but there are %d slots", workers, self.size)

@@ -1,13 +1,11 @@
 """A pretrained sentence encoder on ONNX Runtime (the optional extra `encoder`)."""
 
-import hashlib
-import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,105 +13,74 @@ from numpy.typing import NDArray
 
 from ssmil_spark.errors import InputError
 
-_MODEL_FILES = ("onnx/model.onnx", "model.onnx")
-_POOLING_FILE = "1_Pooling/config.json"
-# Not every mirror of the hub carries a model's own ONNX files, so the tested model is fetched
-# from the repository of its ONNX export.
-_EXPORTS = {"sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2"}
-_LONGEST_WAIT_SECONDS = 86_400
-_MAX_TOKENS = 256
-# More than any tokenizer turns into _MAX_TOKENS, so that a huge message costs no more.
-_MAX_CHARACTERS = 16 * _MAX_TOKENS
-_TOKENS_PER_BATCH = 1024
+type Vectors = NDArray[np.float32]
+
+# From the states of a text's tokens to its vector, by sentence-transformers' names. The vector is
+# then scaled to length 1, so a sum is as good as a mean.
+POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
+    "cls": lambda states: states[0],
+    "lasttoken": lambda states: states[-1],
+    "max": lambda states: states.max(axis=0),
+    "mean": lambda states: states.sum(axis=0),
+    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0),
+    "weightedmean": lambda states: np.arange(1, len(states) + 1, dtype=np.float32) @ states,
+}
+# More than any tokenizer makes of one token, so that a huge message costs no more than a long one.
+_CHARACTERS_PER_TOKEN = 16
 
 
 @dataclass(frozen=True)
-class EncoderFiles:
-    model: Path
-    tokenizer: Path
-    first_token_pooling: bool
-
-    @classmethod
-    def find(cls, name: str) -> EncoderFiles:
-        """`name` is a folder, or a model on the Hugging Face hub."""
-        folder = Path(name) if Path(name).is_dir() else _download(name)
-        models = [folder / file for file in _MODEL_FILES if (folder / file).is_file()]
-        if not models or not (folder / "tokenizer.json").is_file():
-            raise InputError(
-                f"the encoder {name} needs tokenizer.json and one of {', '.join(_MODEL_FILES)}"
-            )
-        pooling = folder / _POOLING_FILE
-        first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get(
-            "pooling_mode_cls_token", False
-        )
-        return cls(models[0], folder / "tokenizer.json", bool(first_token))
-
-    def fingerprint(self) -> str:
-        with self.model.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+class Recipe:
+    pooling: str
+    max_tokens: int
+    prefix: str = ""
+    lower_case: bool = False
+    dimensions: int | None = None  # the vector is cut to so many
 
 
 class Encoder:
-    def __init__(self, files: EncoderFiles) -> None:
-        runtime = _library("onnxruntime")
+    def __init__(self, model: Path, tokenizer: Path, recipe: Recipe) -> None:
+        runtime, tokenizers = library("onnxruntime"), library("tokenizers")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # an engine runs a block on every core
-        self._session = runtime.InferenceSession(
-            str(files.model), options, providers=["CPUExecutionProvider"]
+        try:
+            self._session = runtime.InferenceSession(
+                model.read_bytes(), options, providers=["CPUExecutionProvider"]
+            )
+            splitter = tokenizers.Tokenizer.from_file(str(tokenizer))
+        except Exception as error:  # neither library's errors have a common base
+            raise InputError(f"the encoder's files cannot be loaded: {error}") from None
+        splitter.padding = None
+        splitter.truncation = tokenizers.Truncation(max_length=recipe.max_tokens)
+        self._tokenizer, self._recipe = splitter.compile(), recipe
+        self._inputs = [wanted.name for wanted in self._session.get_inputs()]
+
+    def encode(self, texts: pa.Array) -> Vectors:
+        """A unit vector per text."""
+        recipe, distinct = self._recipe, texts.fill_null("").dictionary_encode()
+        longest = _CHARACTERS_PER_TOKEN * recipe.max_tokens
+        given = [recipe.prefix + text[:longest] for text in distinct.dictionary.to_pylist()]
+        encodings = self._tokenizer.encode_batch(
+            list(map(str.lower, given)) if recipe.lower_case else given
         )
-        tokenizers = _library("tokenizers")
-        tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer))
-        tokenizer.padding = None
-        tokenizer.truncation = tokenizers.Truncation(max_length=_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
-        self._first_token = files.first_token_pooling
+        # One at a time: a quantized model scales by its batch, so texts would move each other.
+        vectors = np.array([self._run(np.array([own.ids], np.int64)) for own in encodings])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors[distinct.indices.to_numpy()])
 
-    def encode(self, texts: pa.Array) -> NDArray[np.float32]:
-        """A unit vector per text. Texts of one length share a batch, so nothing is padded."""
-        distinct = texts.fill_null("").dictionary_encode()
-        shortened = [text[:_MAX_CHARACTERS] for text in distinct.dictionary.to_pylist()]
-        ids = [encoding.ids for encoding in self._tokenizer.encode_batch(shortened)]
-        lengths = np.array([len(row) for row in ids])
-        order, vectors = [], []
-        for length in np.unique(lengths):
-            rows = np.flatnonzero(lengths == length)
-            for batch in np.array_split(rows, -(-len(rows) * length // _TOKENS_PER_BATCH)):
-                order.append(batch)
-                vectors.append(self._run(np.array([ids[row] for row in batch], dtype=np.int64)))
-        places = np.argsort(np.concatenate(order))
-        return np.asarray(np.concatenate(vectors)[places[distinct.indices.to_numpy()]])
-
-    def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+    def _run(self, ids: NDArray[np.int64]) -> Vectors:
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-        inputs = {
-            wanted.name: known.get(wanted.name, np.zeros_like(ids))
-            for wanted in self._session.get_inputs()
-        }
-        states: Any = self._session.run(None, inputs)[0]
-        pooled = states[:, 0] if self._first_token else states.mean(axis=1)
-        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), dtype=np.float32)
+        inputs = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}
+        (states,) = self._session.run(None, inputs)[0].astype(np.float32, copy=False)
+        if states.ndim != 2:
+            raise InputError("the encoder's first output must have a vector for each token")
+        return POOLINGS[self._recipe.pooling](states)[: self._recipe.dimensions]
 
 
 load_encoder = lru_cache(maxsize=1)(Encoder)
 
 
-def _download(name: str) -> Path:
-    hub = _library("huggingface_hub")
-    _library("huggingface_hub.utils").disable_progress_bars()
-    # For a mirror this may be set to years, and a wait of over 24 days overflows the hub's client.
-    settings = hub.constants
-    settings.HF_HUB_ETAG_TIMEOUT = min(settings.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
-    try:
-        wanted = [*_MODEL_FILES, "tokenizer.json", _POOLING_FILE]
-        return Path(hub.snapshot_download(_EXPORTS.get(name, name), allow_patterns=wanted))
-    except Exception as error:  # the hub raises the errors of several HTTP libraries
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"the encoder {name} is not a folder, and could not be fetched from the hub: {reason}"
-        ) from error
-
-
-def _library(name: str) -> ModuleType:
+def library(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:

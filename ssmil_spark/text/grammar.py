@@ -9,7 +9,9 @@ from ssmil_spark.text import attribution, negation, spelling
 from ssmil_spark.text.lists import entries, grouped_lines
 
 GAP_WORDS = "may stand inside a phrase"
-_HEADINGS = (*negation.HEADINGS, *attribution.HEADINGS, *spelling.HEADINGS, GAP_WORDS)
+FUNCTION_WORDS, PARTICLES = "function words", "particles"
+_OWN_HEADINGS = (GAP_WORDS, FUNCTION_WORDS, PARTICLES)
+_HEADINGS = (*negation.HEADINGS, *attribution.HEADINGS, *spelling.HEADINGS, *_OWN_HEADINGS)
 
 
 class Grammar:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.presets import read_preset
 from ssmil_spark.text.words import tokenize
 
 WIDE_GAP = "..."
@@ -49,9 +50,18 @@ def parse_list(text: str) -> list[Entry]:
     return found
 
 
-def keywords_of(listed: Iterable[Entry]) -> list[str]:
+def symptoms_of(text: str | None) -> list[Entry]:
+    """With no text, the packaged list."""
+    return parse_list(read_preset("symptoms.txt") if text is None else text)
+
+
+def countable(listed: Iterable[Entry]) -> list[Entry]:
     """The phrases that a model can count."""
-    phrases = [e.phrase for e in listed if not e.is_exception and WIDE_GAP not in e.phrase]
+    return [entry for entry in listed if not entry.is_exception and WIDE_GAP not in entry.phrase]
+
+
+def keywords_of(listed: Iterable[Entry]) -> list[str]:
+    phrases = [entry.phrase for entry in countable(listed)]
     if not phrases:
         raise InputError(f"no keyword is left: a model cannot use lines with {WIDE_GAP} or except:")
     return list(dict.fromkeys(phrases))

@@ -30,6 +30,7 @@ TYPES = {
     "message_id": pa.string(),
     "created_at": TIME,
     DAYS: pa.int32(),
+    EMBEDDING: pa.binary(),
 }
 MINUS_ONE, NOT_A_LABEL = -1.0, 3.0
 MAX_MESSAGE_BYTES = 10 << 20

@@ -3,26 +3,29 @@
 import resource
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from ssmil_spark.core.arrays import Hashes, Ints
-from ssmil_spark.core.bags import NEGATIVE, Bags
-from ssmil_spark.core.features import EMBEDDING, KEYWORDS, Features
+from ssmil_spark.core.bags import MOST_COUNTED, NEGATIVE, UNLABELLED, Bags
+from ssmil_spark.core.features import KEYWORDS, Features
+from ssmil_spark.progress import advance
 from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import Request, Workers, total
 from ssmil_spark.text import learning
 from ssmil_spark.text.learning import BlockTerms, Spellings
+from ssmil_spark.text.letters import letter_runs
 from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
 from ssmil_spark.users import blocks
 from ssmil_spark.users.checksum import checksum_of
+from ssmil_spark.users.embedding import Embedder, with_embeddings
 from ssmil_spark.users.spill import Store
 from ssmil_spark.users.vectors import features_of
 
@@ -37,12 +40,21 @@ class Loading:
     negation: Negation
     vocabulary: Vocabulary | None = None  # without one, texts wait for the driver's choice
     word_pairs: bool = True
+    embedder: Embedder | None = None
 
 
-def narrowed(content: str, block: pa.Table, counts: Counter[str]) -> pa.Table:
-    """The last step of a loading, for the column text or features."""
-    needed = blocks.KEY, "label", content, blocks.EMBEDDING
+def narrowed(content: Sequence[str], block: pa.Table, counts: Counter[str]) -> pa.Table:
+    """The last step of a loading, for the columns text or features."""
+    needed = blocks.KEY, "label", *content, blocks.EMBEDDING
     return block.select([name for name in needed if name in block.column_names])
+
+
+class _Waiting(NamedTuple):
+    """Bags as they were loaded."""
+
+    bags: Bags
+    terms: BlockTerms | None  # if their columns are yet to be chosen
+    texts: pa.Table | None  # if some are to be encoded
 
 
 class Partition(Shard):
@@ -55,18 +67,23 @@ class Partition(Shard):
     ) -> None:
         super().__init__([], {}, store.keep)
         self.index, self.tables, self.loading, self.store = index, tables, loading, store
-        # Bags as they were loaded, each with its terms if their columns are yet to be chosen.
-        self.waiting: deque[tuple[Bags, BlockTerms | None]] = deque()
+        self.waiting = deque[_Waiting]()
         self.spellings: list[tuple[Spellings, Ints, Ints]] = []
         self.term_names: list[pa.Table] = []
 
+    def encoding(self, done: int, messages: int) -> None:
+        if not self.index:
+            advance("encoding messages", "", done, messages)
+
     @cached_property
     def sorted_keys(self) -> Hashes:
-        return np.sort(np.concatenate([np.empty(0, np.uint64), *(b.keys for b, _ in self.waiting)]))
+        return np.sort(
+            np.concatenate([np.empty(0, np.uint64), *(w.bags.keys for w in self.waiting)])
+        )
 
     @property
     def terms(self) -> list[BlockTerms]:
-        return [terms for _, terms in self.waiting if terms is not None]
+        return [own.terms for own in self.waiting if own.terms is not None]
 
 
 class Ask(Protocol):
@@ -84,6 +101,7 @@ class Loaded:
     checksum: int = 0
     rows: int = 0
     users: int = 0
+    unlabelled_rows: int = 0  # up to MOST_COUNTED of each user
     zeros: int = 0  # rows with this label, and likewise the next
     minus_ones: int = 0
 
@@ -94,13 +112,15 @@ class Load(LoadingRequest[Loaded]):
         counts = Counter[str]()
         loaded = Loaded(counts, {})
         for table in filter(len, (partition.loading.step(t, counts) for t in partition.tables)):
-            bags, terms = _bags_of(table, partition, loaded.widths.get(KEYWORDS))
-            partition.waiting.append((bags, terms))
+            partition.waiting.append(_waiting(table, partition, loaded.widths.get(KEYWORDS)))
+            bags = partition.waiting[-1].bags
             labels = blocks.label_values(table)
             loaded.widths = bags.features.widths
             loaded.checksum = (loaded.checksum + checksum_of(table)) % 2**63
             loaded.rows += table.num_rows
             loaded.users += len(bags.users)
+            counted = np.minimum(bags.users.sizes, MOST_COUNTED)
+            loaded.unlabelled_rows += int(counted @ (bags.labels == UNLABELLED))
             loaded.zeros += int(np.count_nonzero(labels == NEGATIVE))
             loaded.minus_ones += int(np.count_nonzero(labels == blocks.MINUS_ONE))
         return loaded
@@ -112,18 +132,23 @@ class Build(LoadingRequest[None]):
 
     widths: dict[str, int]
     vocabulary: Hashes | None
+    encoded_share: float | None = None  # of the unlabelled users; by default, all of them, whole
 
     def answer(self, partition: Partition) -> None:
         partition.hold(self._bags(partition), self.widths)
 
     def _bags(self, partition: Partition) -> Iterator[Bags]:
         while partition.waiting:
-            bags, terms = partition.waiting.popleft()
+            bags, terms, texts = partition.waiting.popleft()
             if terms is not None and self.vocabulary is not None:
                 counts, columns, own = terms.count(self.vocabulary)
                 partition.spellings.append((terms.spellings, columns, own))
-                bags = replace(bags, features=Features({KEYWORDS: counts} | bags.features.groups))
-            yield bags
+                bags = replace(bags, features=Features({KEYWORDS: counts}))
+            if texts is None or (embedder := partition.loading.embedder) is None:
+                yield bags
+                continue
+            vectors = partial(embedder.vectors, texts, progress=partition.encoding)
+            yield from with_embeddings(bags, vectors, blocks.texts_of(texts), self.encoded_share)
 
 
 @dataclass(frozen=True)
@@ -153,21 +178,41 @@ def learn_vocabulary(workers: Workers[Partition], size: int, min_users: int) -> 
 def name_terms(ask: Ask, width: int, finish: Callable[[], pa.Table]) -> list[str]:
     """The name of each learned term. Names come as the workers' output when they `finish`, so
     that no text crosses Spark's channel."""
-    owners = np.zeros(width, dtype=np.int32)
-    for worker, columns in enumerate(ask(_KnownTerms())):
-        owners[columns] = worker
-    ask(_Spell(owners))
+    ask(_Spell(_spellers(ask, width)))
     output = finish()
     columns, names = (blocks.column(output, name).flatten() for name in TERM_NAMES.names)
     return list(names.take(np.argsort(columns.to_numpy())).to_pylist())
 
 
-def _bags_of(
-    table: pa.Table, partition: Partition, width: int | None
-) -> tuple[Bags, BlockTerms | None]:
+def spell_words(ask: Ask, width: int) -> tuple[Ints, Ints, Hashes]:
+    """The learned terms that are single words; and for their runs of letters, each one's column
+    and hash."""
+    replies = ask(_LetterRuns(_spellers(ask, width)))
+    words, columns, hashes = (np.concatenate(parts) for parts in zip(*replies, strict=True))
+    return np.sort(words), columns, hashes
+
+
+def _spellers(ask: Ask, width: int) -> Ints:
+    """For each term, one worker that knows it."""
+    owners = np.zeros(width, dtype=np.int32)
+    for worker, columns in enumerate(ask(_KnownTerms())):
+        owners[columns] = worker
+    return owners
+
+
+def _own_terms(partition: Partition, owners: Ints) -> Iterator[tuple[Spellings, Ints, Ints]]:
+    """As `partition.spellings`, with each of this worker's terms once."""
+    wanted = owners == partition.index
+    for spellings, columns, own in partition.spellings:
+        chosen = wanted[columns]
+        wanted[columns] = False
+        yield spellings, columns[chosen], own[chosen]
+
+
+def _waiting(table: pa.Table, partition: Partition, width: int | None) -> _Waiting:
     users, loading, keep = blocks.users_of(table), partition.loading, partition.keep
-    labels, groups, terms = blocks.labels_of(table, users), {}, None
-    if "text" not in table.column_names:
+    labels, groups, terms, texts = blocks.labels_of(table, users), {}, None, None
+    if "features" in table.column_names:
         groups[KEYWORDS] = features_of(table, width)
     elif loading.vocabulary is not None:
         groups[KEYWORDS] = loading.vocabulary.count(tokenize(blocks.texts_of(table)))
@@ -176,10 +221,12 @@ def _bags_of(
         terms = BlockTerms.of(
             tokens, loading.negation.denied(tokens), users, loading.word_pairs, keep
         )
-    if blocks.EMBEDDING in table.column_names:
-        groups[EMBEDDING] = blocks.embeddings_of(table)
+    if loading.embedder is not None:
+        texts = blocks.with_column(table, "text", blocks.texts_of(table))
+        texts = blocks.completed(texts, blocks.EMBEDDING).select(["text", blocks.EMBEDDING])
+        texts = partition.store.keep_table(texts)
     keys = blocks.keys_of(table)[users.starts]
-    return Bags(Features(groups).kept(keep), users, labels, keys), terms
+    return _Waiting(Bags(Features(groups).kept(keep), users, labels, keys), terms, texts)
 
 
 @dataclass(frozen=True)
@@ -213,10 +260,23 @@ class _Spell(LoadingRequest[None]):
     owners: Ints
 
     def answer(self, partition: Partition) -> None:
-        wanted = self.owners == partition.index
-        for spellings, columns, own in partition.spellings:
-            chosen = wanted[columns]
-            wanted[columns] = False
-            arrays = pa.array(columns[chosen], pa.int64()), spellings.only(own[chosen])
+        for spellings, columns, own in _own_terms(partition, self.owners):
+            arrays = pa.array(columns, pa.int64()), spellings.only(own)
             lists = [pa.ListArray.from_arrays([0, len(array)], array) for array in arrays]
             partition.term_names.append(pa.table(lists, schema=TERM_NAMES))
+
+
+@dataclass(frozen=True)
+class _LetterRuns(LoadingRequest[tuple[Ints, Ints, Hashes]]):
+    owners: Ints
+
+    def answer(self, partition: Partition) -> tuple[Ints, Ints, Hashes]:
+        found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.uint64))]
+        for spellings, columns, own in _own_terms(partition, self.owners):
+            words, own = (array[spellings.second[own] < 0] for array in (columns, own))
+            places, hashes = letter_runs(
+                spellings.words.take(spellings.first[own]), spellings.negated[own]
+            )
+            found.append((words, words[places], hashes))
+        words, columns, hashes = map(np.concatenate, zip(*found, strict=True))
+        return words, columns, hashes

@@ -6,30 +6,31 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
-from ssmil_spark.core import features as groups
-from ssmil_spark.core.arrays import Floats, Ints, Runs, offsets_of, ranges, run_starts
+from ssmil_spark.core.arrays import Floats, Ints, Runs, run_starts
 from ssmil_spark.core.bags import UNLABELLED
-from ssmil_spark.core.features import KEYWORDS, Features, Matrix
-from ssmil_spark.core.linear import LinearModel, MessageScores, Pooling
+from ssmil_spark.core.features import EMBEDDING, KEYWORDS, Matrix
+from ssmil_spark.core.linear import LinearModel, MessageScores
+from ssmil_spark.core.pooling import Pooling
 from ssmil_spark.text.attribution import WHOSE
+from ssmil_spark.text.highlights import Highlighter
+from ssmil_spark.text.letters import RunWeights
 from ssmil_spark.text.mentions import Mentions, TermList
 from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import Tokens, tokenize
-from ssmil_spark.users import blocks
+from ssmil_spark.users import blocks, evidence
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.vectors import features_of
 
 LABELLED_SCORES = pa.schema([("score", pa.float64()), ("label", pa.int8())])
-_MOST_KEYWORDS = 10
-_KEYWORDS = pa.list_(pa.struct([("keyword", pa.string()), ("contribution", pa.float64())]))
 # With several groups of features, each one's part of the score is shown.
-_PARTS = {KEYWORDS: "keyword_score", groups.EMBEDDING: "encoder_score"}
+_PARTS = {KEYWORDS: "keyword_score", EMBEDDING: "encoder_score"}
+_OF_PHRASES = {"symptom_keywords": pa.list_(pa.string()), "other_words_score": pa.float64()}
 _USER_COLUMNS = (
     *("user_id", "probability", "prediction", "n_messages", "message_id", "text", "keywords"),
     *("created_at", "score", *_PARTS.values(), "watch_terms", "watch_message_ids", "watch_whose"),
+    *(*_OF_PHRASES, "message_score"),
 )
 _OF_THE_TOP_MESSAGE = ("user_id", "message_id", "text", "created_at")
 
@@ -41,54 +42,77 @@ class Scorer:
     names: pa.Array
     negation: Negation | None  # None if the model reads features, not text
     embedder: Embedder | None = None
+    spelling: RunWeights | None = None
+    highlighter: Highlighter | None = None  # without one, the evidence is term by term
 
     @cached_property
     def _vocabulary(self) -> Vocabulary | None:
-        return Vocabulary(self.names, self.negation) if self.negation else None
+        return Vocabulary(self.names, self.negation, self.spelling) if self.negation else None
 
     @property
     def message_schema(self) -> pa.Schema:
         """Of the columns that `messages` gives."""
         numbers = [(name, pa.float64()) for name in ("score", "probability", "prediction")]
         parts = [(name, pa.float64()) for name in self._shown_parts.values()]
-        return pa.schema([*numbers, ("keywords", _KEYWORDS), *parts])
+        phrases = _OF_PHRASES.items() if self.highlighter else ()
+        return pa.schema([*numbers, ("keywords", evidence.KEYWORD_LIST), *parts, *phrases])
 
     def user_schema(self, given: pa.Schema, watching: bool) -> pa.Schema:
         """Of the table that `users` gives for messages with these columns."""
         types = {field.name: field.type for field in self.message_schema}
         types |= {field.name: field.type for field in given if field.name in _OF_THE_TOP_MESSAGE}
         types["n_messages"] = pa.int64()
+        if self.highlighter:
+            types["message_score"] = pa.float64()
         if watching:
             types["watch_terms"] = types["watch_whose"] = pa.list_(pa.string())
             if "message_id" in types:
                 types["watch_message_ids"] = pa.list_(pa.string())
         return pa.schema([(name, types[name]) for name in _USER_COLUMNS if name in types])
 
-    def score(self, block: pa.Table, tokens: Tokens | None = None) -> MessageScores:
-        if self._vocabulary is not None:
-            found = self._vocabulary.count(tokens or tokenize(blocks.texts_of(block)))
+    def score(
+        self, block: pa.Table, tokens: Tokens | None = None, users: Runs | None = None
+    ) -> MessageScores:
+        """With `users`, a post that cannot be its user's evidence is spared the encoder."""
+        blank, unfamiliar = None, np.zeros(len(block), dtype=bool)
+        if self._vocabulary is None:
+            model, counts = self.model, features_of(block, len(self.names))
         else:
-            found = features_of(block, len(self.names))
-        features = {KEYWORDS: found}
-        if self.embedder is not None:
-            features[groups.EMBEDDING] = blocks.embeddings_of(self.embedder.embed(block))
-        return self.model.score(Features(features))
+            found = self._vocabulary.find(tokens or tokenize(blocks.texts_of(block)))
+            model, counts = self.model.with_rare_words(found.rare_weights), found.counts
+            if model.blank_score is not None:
+                blank = (found.words if self.embedder else np.diff(counts.indptr)) == 0
+            if model.screen is not None:  # keywords cannot rule out what they cannot read
+                unfamiliar = 2 * found.known_words < found.words
+        scored = model.score(counts, blank)
+        if self.embedder is None:
+            return scored
+        wanted = unfamiliar | model.worth_encoding(scored.totals, users or Runs.singles(len(block)))
+        if not len(rows := np.flatnonzero(wanted if blank is None else wanted & ~blank)):
+            return scored
+        return model.encoded(scored, rows, self.embedder.vectors(block, rows))
 
     def messages(self, table: pa.Table) -> pa.Table:
-        """Each message's score, verdict and keywords, as if it were its user's only one."""
-        scored = self.score(table)
-        return pa.table(self.verdicts(scored.totals) | self.evidence(scored, np.arange(len(table))))
+        """Each message's score and keywords, and its verdict if it were its user's only one."""
+        tokens = tokenize(blocks.texts_of(table)) if self.negation else None
+        scored = self.score(table, tokens)
+        verdicts = self.lone_verdicts(scored.totals) | {"score": scored.totals}
+        return pa.table(verdicts | self.evidence(scored, tokens))
 
     def users(self, block: pa.Table, watch: TermList | None = None) -> pa.Table:
         """A row per user, with their KEY."""
         users = blocks.users_of(block)
-        tokens = None if watch is None else tokenize(blocks.texts_of(block))
-        scored = self.score(block, tokens)
-        tops = top_rows(block, users, scored.totals, scored.features.groups[KEYWORDS])
+        tokens = tokenize(blocks.texts_of(block)) if self.negation or watch else None
+        scored = self.score(block, tokens, users)
+        tops = top_rows(block, users, scored.totals, scored.keywords)
         shown = [name for name in (blocks.KEY, *_OF_THE_TOP_MESSAGE) if name in block.column_names]
         columns = {name: block[name].take(tops) for name in shown}
         columns |= self.verdicts(self.model.pooling.user_scores(scored.totals, users))
-        columns |= {"n_messages": users.sizes} | self.evidence(scored, tops)
+        columns |= {"n_messages": users.sizes} | self.evidence(
+            scored[tops], tokens and tokens.only(tops)
+        )
+        if self.highlighter:
+            columns["message_score"] = scored.totals[tops]
         if watch is not None and tokens is not None:
             columns |= _watch_hits(block, users, watch.find(tokens))
         return pa.table({n: columns[n] for n in (*_USER_COLUMNS, blocks.KEY) if n in columns})
@@ -98,22 +122,19 @@ class Scorer:
         flagged = (probabilities >= self.threshold).astype(float)
         return {"score": scores, "probability": probabilities, "prediction": flagged}
 
-    def evidence(self, scored: MessageScores, rows: Ints) -> dict[str, pa.Array]:
-        """For these rows, the keywords that raised the score, the strongest first."""
-        features = sparse.csr_array(scored.features.groups[KEYWORDS][rows])
-        contributions = features.data * self.model.coefficients[features.indices]
-        raising = np.flatnonzero(contributions > 0)
-        sizes = np.diff(np.searchsorted(raising, features.indptr))
-        # One sort on one key: the row's number, plus a fraction that falls as contributions rise.
-        keys = np.repeat(np.arange(len(sizes)), sizes) + 1 / (2 + contributions[raising])
-        kept = np.minimum(sizes, _MOST_KEYWORDS)
-        chosen = raising[np.argsort(keys, kind="stable")[ranges(offsets_of(sizes)[:-1], kept)]]
-        entries = pa.StructArray.from_arrays(
-            [self.names.take(features.indices[chosen]), contributions[chosen]],
-            _KEYWORDS.value_type.names,
-        )
-        parts = {name: scored.by_group[group][rows] for group, name in self._shown_parts.items()}
-        return {"keywords": pa.ListArray.from_arrays(offsets_of(kept), entries)} | parts
+    def lone_verdicts(self, message_scores: Floats) -> dict[str, Floats]:
+        return self.verdicts(self.model.pooling.lone_scores(message_scores))
+
+    def evidence(self, scored: MessageScores, tokens: Tokens | None) -> dict[str, pa.Array]:
+        """What raised these messages' scores. `tokens` are theirs, if the model reads text."""
+        if self.highlighter and self._vocabulary and tokens:
+            found = self._vocabulary.find(tokens)
+            added = evidence.added_at_tokens(found, self.model.with_rare_words(found.rare_weights))
+            raising = self.highlighter.find(tokens, found.denied, added)
+        else:
+            raising = evidence.by_term(scored.keywords, self.model.keyword_weights, self.names)
+        parts = {name: scored.by_group[group] for group, name in self._shown_parts.items()}
+        return evidence.keyword_columns(raising, scored.by_group[KEYWORDS]) | parts
 
     @property
     def _shown_parts(self) -> dict[str, str]:

@@ -20,6 +20,8 @@ def test_a_model_saved_again_has_every_weight_and_setting_and_its_summary(tmp_pa
     then, now = (json.loads((own / "model.json").read_text()) for own in (RELEASED, again))
     assert (then["format_version"], now["format_version"]) == (1, 2)
     assert now["params"].items() >= then["params"].items()
+    assert now["learned"]["pooling"].items() >= then["learned"].pop("pooling").items()
+    assert now["learned"]["encoder"] == then["learned"].pop("encoder_fingerprint")
     assert now["learned"].items() >= then["learned"].items()
     assert pq.read_table(again / "terms.parquet") == pq.read_table(RELEASED / "terms.parquet")
 

@@ -6,7 +6,7 @@ This module alone can be imported without scikit-learn.
 from ssmil_spark.errors import InputError
 
 PAPER_BASELINES = ("CCE", "miGraph", "miFV", "miVLAD", "WELLSVM")
-RIVAL = "TF-IDF"
+RIVAL, ENCODED_RIVAL = "TF-IDF", "TF-IDF+encoder"
 SEMI_SUPERVISED = "WELLSVM"
 TEXT_KEYWORDS = 1000  # the five need dense rows, so of a text they see the most frequent words
 # Each limit keeps a method within a few gigabytes and some minutes a fold.

@@ -6,7 +6,7 @@ from functools import partial
 from sklearn.feature_extraction.text import CountVectorizer
 
 from ssmil_spark.datasets.dataset import Dataset
-from ssmil_spark.evaluation.baselines import PAPER_BASELINES, RIVAL, TEXT_KEYWORDS
+from ssmil_spark.evaluation.baselines import ENCODED_RIVAL, PAPER_BASELINES, RIVAL, TEXT_KEYWORDS
 from ssmil_spark.evaluation.baselines.cce import CCE
 from ssmil_spark.evaluation.baselines.encodings import MIFV, MIVLAD
 from ssmil_spark.evaluation.baselines.migraph import MIGRAPH
@@ -19,7 +19,9 @@ BASELINES = dict(zip(PAPER_BASELINES, (CCE, MIGRAPH, MIFV, MIVLAD, WELLSVM), str
 
 
 def method_named(name: str, seed: int = 0, tune: bool = True) -> Method:
-    return tfidf_regression if name == RIVAL else partial(_predict, BASELINES[name], seed, tune)
+    if name in (RIVAL, ENCODED_RIVAL):
+        return partial(tfidf_regression, with_encoder=name == ENCODED_RIVAL)
+    return partial(_predict, BASELINES[name], seed, tune)
 
 
 def _predict(

@@ -22,7 +22,7 @@ def keyword_tables(posts: UserRows, scorer: Scorer, listed: TermList) -> dict[st
 
     def mentions(block: pa.Table) -> tuple[Counter[tuple[bool, str]], dict[tuple[str, str], float]]:
         tokens = tokenize(texts := texts_of(block))
-        said = scorer.verdicts(scorer.score(block, tokens).totals)
+        said = scorer.lone_verdicts(scorer.score(block, tokens).totals)
         counts, examples = Counter[tuple[bool, str]](), {}
         found = listed.find(tokens).affirmed
         for row, term in set(zip(found.posts.tolist(), found.terms.tolist(), strict=True)):

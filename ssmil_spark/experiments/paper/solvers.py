@@ -57,7 +57,7 @@ def solver_method(settings: Settings, shard: type[Shard] = Shard) -> Method:
 def _predict(settings: Settings, shard: type[Shard], train: Dataset, test: Dataset) -> Prediction:
     fitted = fit_locally(train, settings, shard)
     model = fitted.model
-    message_scores = model.score(test.as_bags().features).totals
+    message_scores = model.score(test.features).totals
     scores = model.pooling.user_scores(message_scores, Runs(test.sizes))
     probabilities = model.pooling.calibration.probabilities(scores)
     flagged = probabilities >= fitted.threshold

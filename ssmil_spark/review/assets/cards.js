@@ -35,8 +35,8 @@ function postFacts(post) {
   return facts.length > 0 && html("p.small.quiet", {}, facts.join(" · "));
 }
 
-function keywordLine(post) {
-  const keywords = post.keywords.map(([term, contribution]) =>
+function keywordLine(heading, keywords) {
+  const items = keywords.map(([term, contribution]) =>
     html(
       "span",
       {},
@@ -45,9 +45,20 @@ function keywordLine(post) {
     ),
   );
   return (
-    keywords.length > 0 &&
-    html("p.small.keywords", { title: "What each keyword added to the score" }, keywords)
+    items.length > 0 &&
+    html(
+      "p.small.keywords",
+      { title: "What each keyword added to the score" },
+      heading && html("b", {}, heading),
+      items,
+    )
   );
+}
+
+function keywordLines({ keywords }) {
+  const symptoms = keywords.filter(([, , isSymptom]) => isSymptom);
+  const context = keywords.filter(([, , isSymptom]) => !isSymptom);
+  return [keywordLine("Symptoms", symptoms), keywordLine(symptoms.length > 0 && "Context", context)];
 }
 
 function probabilityText(probability) {
@@ -69,7 +80,7 @@ class Card {
       {},
       this.heading(),
       postText(this.lead, isEvidence),
-      isEvidence && keywordLine(this.lead),
+      isEvidence && keywordLines(this.lead),
       postFacts(this.lead),
       this.otherPosts(),
     );
