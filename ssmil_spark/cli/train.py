@@ -61,7 +61,7 @@ def _summary(model: TrainedModel) -> dict[str, Any]:
     return summary
 
 
-def _describe(model: TrainedModel, console: Console) -> None:
+def _describe_fit(model: TrainedModel, console: Console) -> None:
     summary, threshold = model.summary, model.threshold
     chosen = summary.settings
     shown = ["l1", "l2", "nu", *(["a", "mean_weight"] if summary.solver == "sssm" else [])]
@@ -76,5 +76,14 @@ def _describe(model: TrainedModel, console: Console) -> None:
             f"AUC {scores.auc:.3f} in the search; `ssmil evaluate` gives an unbiased figure."
         )
         console.say(f"Threshold {threshold:.2f}: {point_at(scores, threshold)}.")
+
+
+def _describe(model: TrainedModel, console: Console) -> None:
+    if model.summary.users["positive"] and model.summary.users["negative"]:
+        _describe_fit(model, console)
+    else:
+        console.say(
+            "The model ranks users by their likeness to the examples, and flags about a tenth."
+        )
     keywords = ", ".join(f"{word} ({weight:+.2f})" for word, weight in model.strongest_keywords())
     console.say(f"Strongest keywords: {keywords or 'none, since the penalty removed them all'}.")

@@ -22,10 +22,10 @@ from ssmil_spark.model.options import TrainingOptions
 from ssmil_spark.model.summary import TrainingSummary
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.progress import advance
-from ssmil_spark.selection.fit import fit
+from ssmil_spark.selection.fit import Fit, fit
 from ssmil_spark.selection.sharing import Hints
 from ssmil_spark.text.grammar import grammar_of
-from ssmil_spark.text.letters import RunWeights, shared_runs
+from ssmil_spark.text.letters import RunWeights, VocabularyRuns
 from ssmil_spark.text.lists import Entry, symptoms_of
 from ssmil_spark.text.terms import hash_names
 from ssmil_spark.text.vocabulary import Vocabulary
@@ -85,8 +85,8 @@ def train(
             hints = replace(hints, symptoms=symptom_groups(symptoms, columns.terms))
             if columns.learned:
                 words, owners, hashes = spell_words(workers.ask, len(columns.terms))
-                runs, spelling = shared_runs(owners, hashes, len(columns.terms))
-                hints = replace(hints, words=words, spelling=spelling)
+                runs = VocabularyRuns(owners, hashes, len(columns.terms))
+                hints = replace(hints, words=words, spelling=runs.shared)
         if embedder and options.examples:
             hints = replace(
                 hints, examples=embedder.encode(pa.array(options.examples)).astype(float)
@@ -120,8 +120,13 @@ def train(
         embedder.pin if embedder else None,
         options.grammar,
         options.symptoms,
-        None if runs is None else RunWeights(runs, result.spelling),
+        None if runs is None else _spelling(runs, result),
     )
+
+
+def _spelling(runs: VocabularyRuns, result: Fit) -> RunWeights:
+    own, whole = result.model.coefficients, result.model.keyword_weights
+    return runs.weighed(result.spelling, np.column_stack([own, whole - own]))
 
 
 @contextmanager

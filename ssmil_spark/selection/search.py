@@ -51,12 +51,7 @@ class Outcome:
 def choose(design: Design, settings: Settings) -> Outcome:
     rarer = int(design.census.users[:UNLABELLED].min())
     if rarer < _LEAST_PER_CLASS:
-        kind = "positive" if rarer == design.census.users[POSITIVE] else "negative"
-        shortage = (
-            f"only {rarer} labelled {'user is' if rarer == 1 else 'users are'} {kind}: label at "
-            f"least {_LEAST_PER_CLASS - rarer} more, so that the model can be tuned and tested"
-        )
-        log.warning("%s", shortage)
+        log.warning("%s", shortage := _shortage(design))
     if settings.l1 is not None:
         return Outcome(_as_given(design, settings), "l1 was given, so there was no search")
 
@@ -73,6 +68,21 @@ def choose(design: Design, settings: Settings) -> Outcome:
         how = "safe values" if rarer else "the examples alone"
         return Outcome(safe, f"{how}, without a search: {shortage}", _final(safe, sample))
     return _search(design, settings, sample)
+
+
+def _shortage(design: Design) -> str:
+    users = design.census.users[:UNLABELLED]
+    if not design.census.has_both_classes:
+        return (
+            f"the model is untested, and its probabilities only rank users: label at least "
+            f"{_LEAST_PER_CLASS} positive and {_LEAST_PER_CLASS} negative users"
+        )
+    rarer = int(users.min())
+    kind = "positive" if rarer == users[POSITIVE] else "negative"
+    return (
+        f"only {rarer} labelled {'user is' if rarer == 1 else 'users are'} {kind}: label at "
+        f"least {_LEAST_PER_CLASS - rarer} more, so that the model can be tuned and tested"
+    )
 
 
 def _sample(design: Design, settings: Settings, rarer: int) -> Sample:
@@ -192,12 +202,17 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
     def tune_penalties(choice: Hyperparameters) -> None:
         def weaker(k: int) -> Hyperparameters:
             l2 = choice.l2 / _STEP**k if settings.l2 is None else choice.l2
-            return replace(choice, l2=l2, l1=choice.l1 / _STEP ** (k / 2))
+            l1 = choice.l1 / _STEP ** (k / 2)
+            return replace(choice, l2=l2, l1=l1) if l1 >= weakest_l1 else choice
 
         _walk(validation, weaker)
 
     first, *other_forms = _forms(design, settings, sample)
-    tune_penalties(_first_guess(design, settings, first, sample))
+    first = _first_guess(design, settings, first, sample)
+    # Past one step weaker, words learn single posts by heart. Where users copy each other's posts,
+    # cross-validation rewards that, and the model then flags many users for their new ones.
+    weakest_l1 = 0.0 if design.hints.words is None else first.l1 / _STEP**0.75
+    tune_penalties(first)
     for a, mean_weight in _poolings(design, settings)[1:]:
         candidate = replace(validation.leader.choice, a=a, mean_weight=mean_weight)
         if validation.trial(candidate) is validation.leader:

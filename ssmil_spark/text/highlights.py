@@ -110,7 +110,7 @@ def _merged(found: Highlights) -> Highlights:
     names = found.names.dictionary_encode()
     marks = found.posts * len(names.dictionary) + names.indices.to_numpy()
     _, firsts, same = np.unique(marks, return_index=True, return_inverse=True)
-    sums, order = np.bincount(same, found.contributions), np.argsort(firsts)
+    sums, order = np.bincount(same, found.contributions).astype(float), np.argsort(firsts)
     assert found.is_symptom is not None
     kept = firsts[order]
     return Highlights(

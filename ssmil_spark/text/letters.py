@@ -11,6 +11,7 @@ from ssmil_spark.core.features import Matrix
 from ssmil_spark.text.terms import positions_in
 
 _RUN, _LONGEST_WORD = 4, 40
+_PASSED_ON = 0.5
 
 
 def letter_runs(words: pa.Array, negated: Mask) -> tuple[Ints, Hashes]:
@@ -27,11 +28,20 @@ def letter_runs(words: pa.Array, negated: Mask) -> tuple[Ints, Hashes]:
     return owners, hashes
 
 
-def shared_runs(owners: Ints, hashes: Hashes, words: int) -> tuple[Hashes, Matrix]:
-    """The runs that occur more than once, and the words by those."""
-    distinct, counts = np.unique(hashes, return_counts=True)
-    shared = distinct[counts > 1]
-    return shared, _by_runs(owners, hashes, words, shared)
+class VocabularyRuns:
+    def __init__(self, owners: Ints, hashes: Hashes, terms: int) -> None:
+        self._hashes, counts = np.unique(hashes, return_counts=True)
+        by_run, self._is_shared = _by_runs(owners, hashes, terms, self._hashes), counts > 1
+        self.shared, self._own = by_run[:, self._is_shared], by_run[:, ~self._is_shared]
+
+    def weighed(self, of_shared: Floats, of_terms: Floats) -> RunWeights:
+        """A run that only one word has needs no weight in training. Afterwards it takes a part of
+        what the shared runs leave of that word's, for the word's misspellings."""
+        weights = np.empty((len(self._hashes), of_terms.shape[1]))
+        weights[self._is_shared] = of_shared
+        left = of_terms - self.shared @ of_shared
+        weights[~self._is_shared] = _PASSED_ON * (self._own.T @ left)
+        return RunWeights(self._hashes, weights)
 
 
 @dataclass(frozen=True)

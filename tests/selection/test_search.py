@@ -112,3 +112,11 @@ def test_the_promised_precision_holds_where_most_users_have_no_keyword(solver, s
     promised = result.held_out.precision[result.held_out.default_cut]
     flagged = new.probabilities(result.model) >= result.threshold
     assert new.labels[flagged].mean() == pytest.approx(promised, abs=0.15)
+
+
+@pytest.mark.parametrize("picked", [False, True], ids=["at random", "for looking positive"])
+def test_labels_are_guessed_unless_the_labelled_users_are_unlike_the_others(picked):
+    problem = planted(users=3000, dense=True, most=2, bias=-5 if picked else -1)
+    negatives, positives = (np.flatnonzero(problem.labels == kind)[:30] for kind in (0, 1))
+    few = problem.labelled_only_at([*negatives, *positives] if picked else np.arange(60))
+    assert few.fit().report.settings["guessed"] is not picked
