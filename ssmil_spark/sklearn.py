@@ -66,7 +66,7 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Sequence[Any], y: ArrayLike) -> Self:
         options = TrainingOptions.of(self.get_params())
-        classes, labels = _encoded(y, may_be_empty=options.examples is not None)
+        classes, labels = _encoded(y, with_examples=options.examples is not None)
         if len(labels) != len(X):
             raise InputError(f"there are {len(X):,} bags and {len(labels):,} labels")
         self.model_, self.classes_ = train_on_posts(_rows(X, labels), options), classes
@@ -93,12 +93,12 @@ class SSMBagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return bags.drop(columns=["user_id", KEY]).rename(columns={"message_id": "instance"})
 
 
-def _encoded(y: ArrayLike, may_be_empty: bool) -> tuple[NDArray[Any], Floats]:
+def _encoded(y: ArrayLike, with_examples: bool) -> tuple[NDArray[Any], Floats]:
     values = pd.Series(list(np.ravel(np.asarray(y, dtype=object))))
     if values.nunique() == 3:
         values = values.mask(values == -1)
     classes = np.array(sorted(values.dropna().unique()))
-    if may_be_empty and not len(classes):
+    if with_examples and set(classes) < {0, 1}:
         classes = np.array([0, 1])
     if len(classes) != 2:
         raise InputError(f"y must have two classes, not {len(classes)}")

@@ -86,4 +86,4 @@ def _describe(model: TrainedModel, console: Console) -> None:
             "The model ranks users by their likeness to the examples, and flags about a tenth."
         )
     keywords = ", ".join(f"{word} ({weight:+.2f})" for word, weight in model.strongest_keywords())
-    console.say(f"Strongest keywords: {keywords or 'none, since the penalty removed them all'}.")
+    console.say(f"Strongest keywords: {keywords or 'none has a weight above zero'}.")

@@ -36,7 +36,8 @@ def from_format_1(learned: dict[str, Any], params: dict[str, Any]) -> dict[str, 
     if pooling["size_coefficient"]:
         mean = summary["messages"] / sum(summary["users"].values())
         pooling = pooling | {
-            "shortest": max(mean / _SPREAD_OF_LENGTHS, 1),
+            # A positive term only lowers short timelines, and a guess must not raise them.
+            "shortest": max(mean / _SPREAD_OF_LENGTHS * (pooling["size_coefficient"] < 0), 1),
             "longest": mean * _SPREAD_OF_LENGTHS,
             "drift": 1 / pooling["a"] if pooling["a"] else 0.0,
         }

@@ -79,7 +79,7 @@ def train(
     """`content` is the column text or features. An `embedder` needs the text in either case."""
     started, plain = time.perf_counter(), options.settings.plain
     symptoms = [] if plain else symptoms_of(options.symptoms)
-    with loaded(messages, content, options, embedder, symptoms) as (workers, columns):
+    with loaded(messages, content, options, embedder, symptoms, not plain) as (workers, columns):
         hints, runs = Hints(columns.terms), None
         if columns.terms is not None and not plain:
             hints = replace(hints, symptoms=symptom_groups(symptoms, columns.terms))
@@ -136,6 +136,7 @@ def loaded(
     options: TrainingOptions,
     embedder: Embedder | None = None,
     symptoms: Sequence[Entry] = (),
+    capped: bool = False,
 ) -> Iterator[tuple[ResidentWorkers, Columns]]:
     """Workers that hold the messages as a matrix. A learned vocabulary also has the `symptoms`."""
     if options.keywords is not None and content.name != "text":
@@ -145,7 +146,9 @@ def loaded(
         None if options.keywords is None else Vocabulary.of_keywords(options.keywords, negation)
     )
     needed = list(dict.fromkeys([content.name, *["text"] * bool(embedder)]))
-    loading = Loading(partial(narrowed, needed), negation, keywords, options.word_pairs, embedder)
+    loading = Loading(
+        partial(narrowed, needed), negation, keywords, options.word_pairs, embedder, capped
+    )
     encoded = {EMBEDDING: embedder.encode(pa.array([""])).shape[1]} if embedder else {}
     with messages.workers(loading, options.num_workers) as workers:
         widths = _agreed_widths(workers.loaded)

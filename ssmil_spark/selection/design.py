@@ -74,12 +74,12 @@ class Design:
             scale = choice.encoder_weight * math.sqrt(self.spread(choice))
             units[census.groups[EMBEDDING]] = 1 / scale
         penalty = Penalty.of(choice.l1, choice.l2, units)
-        return self._with_factors(penalty, choice) if self.shares_strength else penalty
+        return self._with_factors(penalty, units, choice) if self.shares_strength else penalty
 
-    def _with_factors(self, penalty: Penalty, choice: Hyperparameters) -> Penalty:
-        """Only the keywords' own weights are sparse."""
-        penalty.l1[self.census.keywords.stop :] = 0.0
-        penalty.l2[self.basis.width : -1] = choice.l2 or 1.0
+    def _with_factors(self, penalty: Penalty, units: Floats, choice: Hyperparameters) -> Penalty:
+        """Only the keywords' own weights are sparse, so the others need an L2 term."""
+        others = slice(self.census.keywords.stop, len(units))
+        penalty.l1[others], penalty.l2[others] = 0.0, (choice.l2 or 1.0) * units[others] ** 2
         for name, used in ((SYMPTOMS, choice.symptom_list), (EXAMPLES, choice.examples)):
             if name in self.basis.factors and not used:
                 penalty.l2[self.basis.stretches[name]] = _SWITCHED_OFF

@@ -128,8 +128,8 @@ class _ReducedModel:
         return np.asarray((x + (self._core @ (self._w @ x)) @ self._w) / (1 + _RHO))
 
     def smooth_step(self, step: Floats) -> Floats:
-        mixture: Floats = self._inverse @ (self._w @ step - self._pull)
-        return mixture @ self._u - self._smooth_slope
+        mixture = self._inverse @ (self._w @ step - self._pull)
+        return np.asarray(mixture @ self._u - self._smooth_slope)
 
 
 def _inverse_times(gradient: Floats, pairs: list[_Pair], preconditioner: Preconditioner) -> Floats:

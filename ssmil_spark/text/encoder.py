@@ -9,9 +9,11 @@ from types import ModuleType
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ssmil_spark.errors import InputError
+from ssmil_spark.text.masks import mask_addresses
 
 type Vectors = NDArray[np.float32]
 
@@ -36,6 +38,7 @@ class Recipe:
     prefix: str = ""
     lower_case: bool = False
     dimensions: int | None = None  # the vector is cut to so many
+    masked: bool = True  # so that copies of a post with new links or more "!" get one vector
 
 
 class Encoder:
@@ -57,7 +60,10 @@ class Encoder:
 
     def encode(self, texts: pa.Array) -> Vectors:
         """A unit vector per text."""
-        recipe, distinct = self._recipe, texts.fill_null("").dictionary_encode()
+        recipe, texts = self._recipe, texts.fill_null("")
+        if recipe.masked:
+            texts = pc.replace_substring_regex(mask_addresses(texts), "([!?])[!?]+", r"\1")
+        distinct = texts.dictionary_encode()
         longest = _CHARACTERS_PER_TOKEN * recipe.max_tokens
         given = [recipe.prefix + text[:longest] for text in distinct.dictionary.to_pylist()]
         encodings = self._tokenizer.encode_batch(

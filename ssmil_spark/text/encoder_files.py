@@ -72,7 +72,7 @@ class EncoderFiles:
 
         if as_in_format_1:
             first_token = read("1_Pooling/config.json").get("pooling_mode_cls_token")
-            recipe = Recipe("cls" if first_token else "mean", _TOKENS_OF_FORMAT_1)
+            recipe = Recipe("cls" if first_token else "mean", _TOKENS_OF_FORMAT_1, masked=False)
             fingerprint = _digest(model)[:16]
         else:
             recipe = _recipe(name, read)
@@ -91,9 +91,9 @@ def _recipe(name: str, read: Callable[[str], Any]) -> Recipe:
 
     folders = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": ""}
     for module in read("modules.json"):
-        if (kind := module["type"].rpartition(".")[2]) not in folders:
+        if (kind := module.get("type", "nameless").rpartition(".")[2]) not in folders:
             raise refuse(f"has a {kind} module")
-        folders[kind] = module["path"]
+        folders[kind] = module.get("path", "")
     pooling, whole = (
         read(f"{folders['Pooling']}/config.json"),
         read("config_sentence_transformers.json"),

@@ -51,7 +51,16 @@ class BlockTerms:
     offsets: Ints
 
     @classmethod
-    def of(cls, tokens: Tokens, negated: Mask, users: Runs, pairs: bool, keep: Keep) -> BlockTerms:
+    def of(
+        cls,
+        tokens: Tokens,
+        negated: Mask,
+        users: Runs,
+        pairs: bool,
+        keep: Keep,
+        counted: Mask | None = None,
+    ) -> BlockTerms:
+        """Only the `counted` messages, by default all, make their user one of a term's."""
         longest, is_word = 2 if pairs else 1, ~tokens.is_punctuation.take(tokens.ids)
         terms = np.column_stack([own[at] for own, at in term_hashes(tokens, negated, longest)])
         whole = np.column_stack([is_word, is_word & np.roll(is_word, -1)][:longest])
@@ -71,8 +80,10 @@ class BlockTerms:
         by_user = np.append(offsets[users.starts], len(ids)).astype(np.int32)
         shape = len(users), len(hashes)
         # Transposing lines up each term's users, which makes repeats cheap to merge.
-        used = sparse.csr_array((np.ones(len(ids), dtype=bool), ids, by_user), shape).tocsc()
+        wrote = np.ones(len(ids), bool) if counted is None else counted.repeat(np.diff(offsets))
+        used = sparse.csr_array((wrote, ids, by_user), shape).tocsc()
         used.sum_duplicates()
+        used.eliminate_zeros()
         # With no users, a term is never chosen.
         counts = np.diff(used.indptr) * ~_may_be_a_phone_number(tokens, first, second)
         return cls(spellings, keep(counts), keep(ids), keep(offsets))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ssmil_spark.core.arrays import Floats, Hashes, Mask, Runs
-from ssmil_spark.core.bags import NEGATIVE, POSITIVE, UNLABELLED
+from ssmil_spark.core.bags import MOST_COUNTED, NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.core.hashing import xxhash64
 from ssmil_spark.errors import InputError
 
@@ -117,6 +117,16 @@ def texts_of(table: pa.Table) -> pa.Array:
     too_long = pc.binary_length(texts).to_numpy() > MAX_MESSAGE_BYTES
     refuse(table, too_long, f"a message above the limit of {MAX_MESSAGE_BYTES >> 20} MB")
     return texts
+
+
+def counted_posts(texts: pa.Array, users: Runs, capped: Mask) -> Mask:
+    """All posts, but of each `capped` user only MOST_COUNTED distinct ones, drawn by their text."""
+    counted = ~users.spread(capped)
+    if len(rows := np.flatnonzero(~counted)):
+        hashes = xxhash64(texts.take(rows)).view(np.uint64)
+        distinct, by_user = Runs(users.sizes[capped]).distinct(hashes)
+        counted[rows[distinct[by_user.places < MOST_COUNTED]]] = True
+    return counted
 
 
 def embeddings_of(table: pa.Table) -> Floats:

@@ -1,7 +1,7 @@
 """A sentence encoder's vectors, for the messages that need them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from ssmil_spark.core import features
 from ssmil_spark.core.arrays import Floats, Ints, Mask, Runs
-from ssmil_spark.core.bags import MOST_COUNTED, UNLABELLED, Bags
-from ssmil_spark.core.hashing import xxhash64
+from ssmil_spark.core.bags import UNLABELLED, Bags
 from ssmil_spark.text.encoder import Recipe, Vectors, load_encoder
 from ssmil_spark.text.encoder_files import EncoderFiles, EncoderPin
 from ssmil_spark.users import blocks
@@ -69,25 +68,16 @@ class Embedder:
 def with_embeddings(
     bags: Bags, vectors: Callable[[Ints], Floats], texts: pa.Array, sample: float | None
 ) -> Iterator[Bags]:
-    """The bags in parts: the labelled users, encoded; a `sample` of the others, with their first
-    distinct posts encoded; and the rest as they are. With no sample, everything is encoded."""
-
-    def encoded(chosen: Mask, rows: Ints, users: Runs) -> Bags:
-        groups = bags.features.map(lambda part: part[rows]).groups
-        both = features.Features(groups | {features.EMBEDDING: vectors(rows)})
-        return replace(
-            bags, features=both, users=users, labels=bags.labels[chosen], keys=bags.keys[chosen]
-        )
+    """The bags in parts: the labelled users, encoded; a `sample` of the others, with their counted
+    posts encoded; and the rest as they are. With no sample, everything is encoded."""
 
     whole = (bags.labels != UNLABELLED) | (sample is None)
     sampled = ~whole & bags.sampled(sample or 0.0, _SAMPLE_SALT)
-    if whole.any():
-        yield encoded(
-            whole, np.flatnonzero(bags.users.spread(whole)), Runs(bags.users.sizes[whole])
-        )
-    if sampled.any():
-        rows, users = bags.users.distinct(xxhash64(texts).view(np.uint64))
-        rows = rows[users.spread(sampled) & (users.places < MOST_COUNTED)]
-        yield encoded(sampled, rows, Runs(np.minimum(users.sizes[sampled], MOST_COUNTED)))
-    if (spared := ~(whole | sampled)).any():
-        yield bags.select(spared)
+    if (chosen := whole | sampled).any():
+        wanted = blocks.counted_posts(texts, bags.users, sampled) & bags.users.spread(chosen)
+        rows = np.flatnonzero(wanted)
+        groups = bags.features.map(lambda part: part[rows]).groups
+        both = features.Features(groups | {features.EMBEDDING: vectors(rows)})
+        yield Bags(both, Runs.of(bags.users.owners(rows)), bags.labels[chosen], bags.keys[chosen])
+    if not chosen.all():
+        yield bags.select(~chosen)

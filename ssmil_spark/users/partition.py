@@ -41,6 +41,7 @@ class Loading:
     vocabulary: Vocabulary | None = None  # without one, texts wait for the driver's choice
     word_pairs: bool = True
     embedder: Embedder | None = None
+    capped: bool = False  # whether an unlabelled user's say in the vocabulary is bounded
 
 
 def narrowed(content: Sequence[str], block: pa.Table, counts: Counter[str]) -> pa.Table:
@@ -217,10 +218,11 @@ def _waiting(table: pa.Table, partition: Partition, width: int | None) -> _Waiti
     elif loading.vocabulary is not None:
         groups[KEYWORDS] = loading.vocabulary.count(tokenize(blocks.texts_of(table)))
     else:
-        tokens = tokenize(blocks.texts_of(table))
-        terms = BlockTerms.of(
-            tokens, loading.negation.denied(tokens), users, loading.word_pairs, keep
-        )
+        tokens = tokenize(written := blocks.texts_of(table))
+        prolific = loading.capped & (labels == UNLABELLED) & (users.sizes > MOST_COUNTED)
+        counted = blocks.counted_posts(written, users, prolific) if prolific.any() else None
+        denied = loading.negation.denied(tokens)
+        terms = BlockTerms.of(tokens, denied, users, loading.word_pairs, keep, counted)
     if loading.embedder is not None:
         texts = blocks.with_column(table, "text", blocks.texts_of(table))
         texts = blocks.completed(texts, blocks.EMBEDDING).select(["text", blocks.EMBEDDING])

@@ -106,6 +106,12 @@ def test_a_bot_with_fifty_thousand_posts_changes_next_to_nothing(distinct):
     assert change.abs().mean() < (0.01 if distinct else 0.002)
 
 
+def test_a_bot_that_copies_every_post_does_not_put_one_user_s_words_into_the_vocabulary():
+    private = timelines(**{f"p{n}": [f"name{n}x"] for n in range(900)})
+    posts = pd.concat([POSTS, private, private.assign(user_id="bot")])
+    assert sum(name.startswith("name") for name in SSMClassifier().fit(posts).featureNames) == 100
+
+
 def test_evidence_is_whole_phrases_that_add_up_to_the_score(model):
     texts = {
         "a": ["I woke up with a sore arm and chills, then more chills", "the bus is late again"],

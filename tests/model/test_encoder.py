@@ -78,6 +78,14 @@ def test_the_tested_encoder_is_quantized_pinned_and_configured_by_its_makers(fil
     ).all()
 
 
+def test_copies_with_new_links_or_more_marks_are_one_post():
+    model = SSMClassifier(encoder=NAME).fit(people(100))
+    copies = [f"I felt sick{'!' * n} https://t.co/a{n}x" for n in range(1, 30)]
+    posts = pd.DataFrame({"user_id": [0] + [1] * 29, "text": copies[:1] + copies})
+    once, often = model.predictUsers(posts).probability
+    assert once == often
+
+
 POOLING = "1_Pooling/config.json"
 PROMPT = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
 
@@ -159,7 +167,7 @@ def test_examples_give_a_first_model_and_queue_with_no_labels(ssmil, tmp_path):
 
 def test_examples_work_in_scikit_learn_and_help_a_few_labels():
     bags = [[text] for text in [*SICK, *WELL] * 3]
-    for labels in ([None] * 21, [1, None, None, 0] + [None] * 17):
+    for labels in ([None] * 21, [1] + [None] * 20, [1, None, None, 0] + [None] * 17):
         fitted = SSMBagClassifier(encoder=NAME, examples=EXAMPLES).fit(bags, labels)
         probabilities = fitted.predict_proba(bags[:7])[:, 1]
         assert fitted.model_.summary.settings["examples"]
