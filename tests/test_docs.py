@@ -1,5 +1,6 @@
 """The manual's commands and examples run, and it names every flag."""
 
+import pkgutil
 import re
 import runpy
 import shlex
@@ -72,3 +73,11 @@ def test_every_flag_is_in_the_manual(verb, capsys):
     flags = set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
     manual = " ".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert flags and not flags - set(re.findall(r"--[\w-]+", manual))
+
+
+def test_the_method_s_table_of_symbols_names_real_functions():
+    page = (Path(__file__).parents[1] / "docs/method.md").read_text()
+    names = re.findall(r"`((?:core|solver|selection)\.\w+)\.([\w.]+)`", page)
+    assert len(names) > 12
+    for module, name in names:
+        assert callable(pkgutil.resolve_name(f"ssmil_spark.{module}:{name}"))
