@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from ssmil_spark.progress import advance
 from ssmil_spark.solver.workers import Request
+from ssmil_spark.users.learned_terms import name_terms
 from ssmil_spark.users.partition import (
     Load,
     Loading,
     LoadingRequest,
     Partition,
-    name_terms,
 )
 from ssmil_spark.users.spill import Store
 

@@ -13,9 +13,9 @@ from ssmil_spark.io.formats.parquet import named_features
 from ssmil_spark.ml.frames import frame_of
 from ssmil_spark.ml.params import column_options
 from ssmil_spark.ml.persistence import Persistent
+from ssmil_spark.model.loading import loaded
 from ssmil_spark.model.options import VOCABULARY, Option
 from ssmil_spark.model.storage import SavedStage
-from ssmil_spark.model.training import loaded
 from ssmil_spark.selection.census import Census
 from ssmil_spark.text.grammar import grammar_of
 from ssmil_spark.text.negation import Negation

@@ -1,7 +1,6 @@
 """Choosing the values that the user left open."""
 
 import logging
-import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from statistics import median_high
@@ -12,9 +11,10 @@ import numpy as np
 from ssmil_spark.core.arrays import Floats
 from ssmil_spark.core.bags import POSITIVE, UNLABELLED
 from ssmil_spark.core.features import EMBEDDING
+from ssmil_spark.selection.candidates import as_given, first_guess, forms_of, poolings_of
 from ssmil_spark.selection.design import EVERYONE, Design, Sample
 from ssmil_spark.selection.held_out import HeldOutScores
-from ssmil_spark.selection.settings import PAPER_SHARPNESS, Hyperparameters, Settings
+from ssmil_spark.selection.settings import Hyperparameters, Settings
 from ssmil_spark.selection.sharing import EXAMPLES, SYMPTOMS
 from ssmil_spark.selection.validation import FOLDS, Needs, Trial, Validation
 
@@ -22,13 +22,6 @@ log = logging.getLogger(__name__)
 
 _LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
-# A and μ. A user's other messages tell what they write about, so their mean counts. Not so with
-# a list of keywords, where most messages hold next to nothing.
-_BLENDED, _SOFT, _SHARP = (2.0, 1 / 3), (2.0, 0.0), (PAPER_SHARPNESS, 0.0)
-# The fewer the labels, the less the keywords can learn, and the more the encoder counts.
-_ENCODER_WEIGHT, _FEW_LABELS = 0.5, 50
-_L2_PER_SPREAD = 0.15
-_L1_PER_ROOT_L2 = 0.2
 _STEP = 3.0
 _MOST_STEPS = 6
 # The total weight of the unlabelled users with pseudo-labels, as a multiple of the labelled.
@@ -53,15 +46,15 @@ def choose(design: Design, settings: Settings) -> Outcome:
     if rarer < _LEAST_PER_CLASS:
         log.warning("%s", shortage := _shortage(design))
     if settings.l1 is not None:
-        return Outcome(_as_given(design, settings), "l1 was given, so there was no search")
+        return Outcome(as_given(design, settings), "l1 was given, so there was no search")
 
     if rarer < _LEAST_PER_CLASS and settings.l1_grid:
-        middle = replace(_as_given(design, settings), l1=median_high(settings.l1_grid))
+        middle = replace(as_given(design, settings), l1=median_high(settings.l1_grid))
         return Outcome(middle, f"the middle of the grid, without a search: {shortage}")
 
     sample = _sample(design, settings, rarer)
     if rarer < _LEAST_PER_CLASS:
-        safe = _first_guess(design, settings, _forms(design, settings, sample)[0], sample)
+        safe = first_guess(design, settings, forms_of(design, settings, sample)[0], sample)
         factors = design.basis.factors
         safe = replace(safe, symptom_list=SYMPTOMS in factors, examples=EXAMPLES in factors)
         safe = replace(safe, nu=settings.nu or 0.0)
@@ -103,7 +96,7 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
     validation = Validation(design, settings, sample)
     if settings.l1_grid:
         for l1 in sorted(settings.l1_grid, reverse=True):
-            validation.trial(replace(_as_given(design, settings), l1=l1, nu=0.0))
+            validation.trial(replace(as_given(design, settings), l1=l1, nu=0.0))
     else:
         _explore(validation, design, settings, sample)
     _try_unlabelled(validation, design, settings)
@@ -131,71 +124,6 @@ def _final(choice: Hyperparameters, sample: Sample) -> Sample:
     return EVERYONE if choice.nu and not choice.guessed else Sample(1.0, sample.unlabelled)
 
 
-def _as_given(design: Design, settings: Settings) -> Hyperparameters:
-    return Hyperparameters(
-        weighting=settings.weighting or "counts",
-        standardization=bool(settings.standardization),
-        size_term=bool(settings.size_term),
-        encoder_weight=_ENCODER_WEIGHT,
-        l1=settings.l1 or 0.0,
-        l2=settings.l2 or 0.0,
-        nu=design.census.default_nu if settings.nu is None else settings.nu,
-        a=settings.a or PAPER_SHARPNESS,
-        b=settings.b,
-        mean_weight=settings.mean_weight or 0.0,
-    )
-
-
-def _forms(design: Design, settings: Settings, sample: Sample) -> list[Hyperparameters]:
-    """The weightings worth trying on this kind of data, the safest first."""
-    kind = design.census.value_kind
-    weightings = ["counts"] if kind == "numbers" else ["tfidf", "pivoted", "presence"]
-    weightings += ["counts"] if kind == "counts" else []
-    weightings = weightings if design.hints.words is None else ["tfidf"]
-    scalings = [False]
-    if kind == "numbers":  # standardizing inflates nearly constant columns, so it must be needed
-        design.apply(plain := replace(_as_given(design, settings), weighting="counts"), sample)
-        scalings = [False, True] if design.evenly_scaled(plain) else [True, False]
-    a, mean_weight = _poolings(design, settings)[0]
-    base = replace(_as_given(design, settings), nu=0.0, a=a, mean_weight=mean_weight)
-    fewness = (_FEW_LABELS / max(design.census.labelled, _FEW_LABELS)) ** 0.25
-    base = replace(base, encoder_weight=max(round(fewness, 2), _ENCODER_WEIGHT))
-    return [
-        replace(base, weighting=weighting, standardization=standardization)
-        for weighting in ([settings.weighting] if settings.weighting else weightings)
-        for standardization in (
-            scalings if settings.standardization is None else [settings.standardization]
-        )
-    ]
-
-
-def _poolings(design: Design, settings: Settings) -> list[tuple[float, float]]:
-    """A and μ, as far as the user left them open."""
-    listed = design.hints.words is None and design.census.value_kind != "numbers"
-    poolings = [_SOFT if listed else _BLENDED, _SHARP]
-    if settings.solver == "nssm" or design.census.messages_per_user == 1:
-        poolings = [_SHARP]
-    given = settings.mean_weight
-    return list(
-        dict.fromkeys((settings.a or a, mu if given is None else given) for a, mu in poolings)
-    )
-
-
-def _first_guess(
-    design: Design,
-    settings: Settings,
-    form: Hyperparameters,
-    sample: Sample,
-    strength: float = 0.0,
-) -> Hyperparameters:
-    """`form` with a penalty that suits the scale of its features."""
-    design.apply(form, sample)
-    l2 = (strength or _L2_PER_SPREAD) * design.spread(form)
-    l2 = l2 if settings.l2 is None else settings.l2
-    # λ is matched to λ₂ as the widths of their priors are.
-    return replace(form, l2=l2, l1=_L1_PER_ROOT_L2 * math.sqrt(l2 or design.spread(form)))
-
-
 def _explore(validation: Validation, design: Design, settings: Settings, sample: Sample) -> None:
     """In turn: the penalties, the pooling, the form, the encoder's weight, what is known, and λ."""
 
@@ -207,13 +135,13 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
 
         _walk(validation, weaker)
 
-    first, *other_forms = _forms(design, settings, sample)
-    first = _first_guess(design, settings, first, sample)
+    first, *other_forms = forms_of(design, settings, sample)
+    first = first_guess(design, settings, first, sample)
     # Past one step weaker, words learn single posts by heart. Where users copy each other's posts,
     # cross-validation rewards that, and the model then flags many users for their new ones.
-    weakest_l1 = 0.0 if design.hints.words is None else first.l1 / _STEP**0.75
+    weakest_l1 = first.l1 / _STEP**0.75 if design.hints.learned_vocabulary else 0.0
     tune_penalties(first)
-    for a, mean_weight in _poolings(design, settings)[1:]:
+    for a, mean_weight in poolings_of(design, settings)[1:]:
         candidate = replace(validation.leader.choice, a=a, mean_weight=mean_weight)
         if validation.trial(candidate) is validation.leader:
             tune_penalties(candidate)
@@ -222,7 +150,7 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
     strength = leader.l2 / design.spread(leader)
     for form in other_forms:
         form = replace(form, a=leader.a, mean_weight=leader.mean_weight)
-        candidate = _first_guess(design, settings, form, sample, strength)
+        candidate = first_guess(design, settings, form, sample, strength)
         if validation.trial(candidate).complete:
             tune_penalties(candidate)
     if EMBEDDING in design.census.groups:
@@ -232,7 +160,7 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
         validation.trial(replace(validation.leader.choice, examples=True), Needs.ANY_GAIN)
     if SYMPTOMS in design.basis.factors:
         validation.trial(replace(validation.leader.choice, symptom_list=True), Needs.ANY_GAIN)
-    if design.hints.words is None:  # else nearly every word has a weight, whatever λ is
+    if not design.hints.learned_vocabulary:  # there nearly every word has a weight, whatever λ is
         _raise_l1(validation)
 
 

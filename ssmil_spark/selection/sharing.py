@@ -31,6 +31,10 @@ class Hints:
     symptoms: Matrix | None = None  # a column for each group of the list
     examples: Floats | None = None  # an embedding in each row
 
+    @property
+    def learned_vocabulary(self) -> bool:
+        return self.words is not None
+
     def keys_of(self, width: int) -> Hashes:
         return mix(np.arange(1, width + 1, dtype=np.uint64)) if self.keys is None else self.keys
 

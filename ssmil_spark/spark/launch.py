@@ -15,7 +15,8 @@ from ssmil_spark.spark.channel import Channel, Roster
 from ssmil_spark.spark.mapping import map_tables
 from ssmil_spark.spark.wire import Answer
 from ssmil_spark.spark.worker import Worker
-from ssmil_spark.users.partition import TERM_NAMES, Partition
+from ssmil_spark.users.learned_terms import TERM_NAMES
+from ssmil_spark.users.partition import Partition
 
 _CHECK_SECONDS = 0.1
 _GRACE_SECONDS = 2.0

@@ -31,7 +31,8 @@ from ssmil_spark.spark.watchdog import executors_required, timeout_of
 from ssmil_spark.spark.wire import Answer
 from ssmil_spark.spark.worker import Unpack, Worker
 from ssmil_spark.users.blocks import UserFault
-from ssmil_spark.users.partition import Load, Loaded, Loading, LoadingRequest, Partition, name_terms
+from ssmil_spark.users.learned_terms import name_terms
+from ssmil_spark.users.partition import Load, Loaded, Loading, LoadingRequest, Partition
 
 log = logging.getLogger(__name__)
 

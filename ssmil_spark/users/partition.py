@@ -3,10 +3,10 @@
 import resource
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,8 @@ from ssmil_spark.core.bags import MOST_COUNTED, NEGATIVE, UNLABELLED, Bags
 from ssmil_spark.core.features import KEYWORDS, Features
 from ssmil_spark.progress import advance
 from ssmil_spark.solver.shard import Shard
-from ssmil_spark.solver.workers import Request, Workers, total
-from ssmil_spark.text import learning
+from ssmil_spark.solver.workers import Request
 from ssmil_spark.text.learning import BlockTerms, Spellings
-from ssmil_spark.text.letters import letter_runs
 from ssmil_spark.text.negation import Negation
 from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import tokenize
@@ -28,10 +26,6 @@ from ssmil_spark.users.checksum import checksum_of
 from ssmil_spark.users.embedding import Embedder, with_embeddings
 from ssmil_spark.users.spill import Store
 from ssmil_spark.users.vectors import features_of
-
-# The driver merges about this many (term, count) pairs at a time, whatever the size of the data.
-_TERMS_AT_ONCE = 4_000_000
-TERM_NAMES = pa.schema([("columns", pa.list_(pa.int64())), ("terms", pa.list_(pa.string()))])
 
 
 @dataclass(frozen=True)
@@ -85,10 +79,6 @@ class Partition(Shard):
     @property
     def terms(self) -> list[BlockTerms]:
         return [own.terms for own in self.waiting if own.terms is not None]
-
-
-class Ask(Protocol):
-    def __call__[Reply](self, request: Request[Partition, Reply]) -> list[Reply]: ...
 
 
 class LoadingRequest[Reply](Request[Partition, Reply]):
@@ -170,46 +160,6 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def learn_vocabulary(workers: Workers[Partition], size: int, min_users: int) -> Hashes:
-    parts = 1 + total(workers.ask(_CountTerms())) // _TERMS_AT_ONCE
-    counts = (workers.ask(_TermUsers(part, parts)) for part in range(parts))
-    return learning.choose_terms(counts, size, min_users)
-
-
-def name_terms(ask: Ask, width: int, finish: Callable[[], pa.Table]) -> list[str]:
-    """The name of each learned term. Names come as the workers' output when they `finish`, so
-    that no text crosses Spark's channel."""
-    ask(_Spell(_spellers(ask, width)))
-    output = finish()
-    columns, names = (blocks.column(output, name).flatten() for name in TERM_NAMES.names)
-    return list(names.take(np.argsort(columns.to_numpy())).to_pylist())
-
-
-def spell_words(ask: Ask, width: int) -> tuple[Ints, Ints, Hashes]:
-    """The learned terms that are single words; and for their runs of letters, each one's column
-    and hash."""
-    replies = ask(_LetterRuns(_spellers(ask, width)))
-    words, columns, hashes = (np.concatenate(parts) for parts in zip(*replies, strict=True))
-    return np.sort(words), columns, hashes
-
-
-def _spellers(ask: Ask, width: int) -> Ints:
-    """For each term, one worker that knows it."""
-    owners = np.zeros(width, dtype=np.int32)
-    for worker, columns in enumerate(ask(_KnownTerms())):
-        owners[columns] = worker
-    return owners
-
-
-def _own_terms(partition: Partition, owners: Ints) -> Iterator[tuple[Spellings, Ints, Ints]]:
-    """As `partition.spellings`, with each of this worker's terms once."""
-    wanted = owners == partition.index
-    for spellings, columns, own in partition.spellings:
-        chosen = wanted[columns]
-        wanted[columns] = False
-        yield spellings, columns[chosen], own[chosen]
-
-
 def _waiting(table: pa.Table, partition: Partition, width: int | None) -> _Waiting:
     users, loading, keep = blocks.users_of(table), partition.loading, partition.keep
     labels, groups, terms, texts = blocks.labels_of(table, users), {}, None, None
@@ -229,56 +179,3 @@ def _waiting(table: pa.Table, partition: Partition, width: int | None) -> _Waiti
         texts = partition.store.keep_table(texts)
     keys = blocks.keys_of(table)[users.starts]
     return _Waiting(Bags(Features(groups).kept(keep), users, labels, keys), terms, texts)
-
-
-@dataclass(frozen=True)
-class _CountTerms(LoadingRequest[int]):
-    def answer(self, partition: Partition) -> int:
-        return sum(len(terms.users_by_term) for terms in partition.terms)
-
-
-@dataclass(frozen=True)
-class _TermUsers(LoadingRequest[tuple[Hashes, Ints]]):
-    part: int
-    parts: int
-
-    def answer(self, partition: Partition) -> tuple[Hashes, Ints]:
-        return learning.users_by_term(partition.terms, self.part, self.parts)
-
-
-@dataclass(frozen=True)
-class _KnownTerms(LoadingRequest[Ints]):
-    """The columns whose terms this worker can spell."""
-
-    def answer(self, partition: Partition) -> Ints:
-        columns = [columns for _, columns, _ in partition.spellings]
-        return np.unique(np.concatenate([np.empty(0, dtype=int), *columns]))
-
-
-@dataclass(frozen=True)
-class _Spell(LoadingRequest[None]):
-    """Put the names of this worker's share of the terms into its output."""
-
-    owners: Ints
-
-    def answer(self, partition: Partition) -> None:
-        for spellings, columns, own in _own_terms(partition, self.owners):
-            arrays = pa.array(columns, pa.int64()), spellings.only(own)
-            lists = [pa.ListArray.from_arrays([0, len(array)], array) for array in arrays]
-            partition.term_names.append(pa.table(lists, schema=TERM_NAMES))
-
-
-@dataclass(frozen=True)
-class _LetterRuns(LoadingRequest[tuple[Ints, Ints, Hashes]]):
-    owners: Ints
-
-    def answer(self, partition: Partition) -> tuple[Ints, Ints, Hashes]:
-        found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.uint64))]
-        for spellings, columns, own in _own_terms(partition, self.owners):
-            words, own = (array[spellings.second[own] < 0] for array in (columns, own))
-            places, hashes = letter_runs(
-                spellings.words.take(spellings.first[own]), spellings.negated[own]
-            )
-            found.append((words, words[places], hashes))
-        words, columns, hashes = map(np.concatenate, zip(*found, strict=True))
-        return words, columns, hashes

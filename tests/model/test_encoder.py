@@ -185,7 +185,7 @@ def test_examples_are_refused_where_they_would_do_nothing(params, cause):
 
 @pytest.mark.parametrize(("params", "most"), [({"l1": 1.0, "nu": 0.0}, 0), ({}, 60)])
 def test_unused_unlabelled_users_are_not_encoded(encoded, monkeypatch, params, most):
-    monkeypatch.setattr("ssmil_spark.model.training._ENCODED_UNLABELLED_ROWS", 40)
+    monkeypatch.setattr("ssmil_spark.model.loading._ENCODED_UNLABELLED_ROWS", 40)
     posts = people(340).assign(label=lambda own: own.label.where(own.index < 80))
     summary = SSMClassifier(encoder=NAME, **params).fit(posts).summary
     assert most / 3 <= len(set(encoded) & set(posts.text[80:])) <= most
