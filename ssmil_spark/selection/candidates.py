@@ -75,7 +75,7 @@ def first_guess(
     sample: Sample,
     strength: float = 0.0,
 ) -> Hyperparameters:
-    """`form` with a penalty that suits the scale of its features, at any `strength` found so far."""
+    """`form` with a penalty that suits the scale of its features, at any `strength` found yet."""
     design.apply(form, sample)
     l2 = (strength or _L2_PER_SPREAD) * design.spread(form)
     l2 = l2 if settings.l2 is None else settings.l2

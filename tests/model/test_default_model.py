@@ -179,3 +179,19 @@ def test_a_saved_model_notices_a_change_to_its_spelling(model, tmp_path):
     (tmp_path / "m/spelling.parquet").unlink()
     with pytest.raises(Exception, match="is damaged"):
         SSMModel.load(tmp_path / "m")
+
+
+def test_unlabelled_reviews_help_and_the_model_beats_tf_idf(command, real_data, tmp_path):
+    posts, labels = (real_data / f"psytar/{name}.csv" for name in ("messages", "labels"))
+    pd.read_csv(labels).sample(250, random_state=0).to_csv(few := tmp_path / "few.csv", index=False)
+    everyone = pd.read_csv(posts)
+    labelled_only = everyone[everyone.user_id.isin(pd.read_csv(few).user_id)]
+    labelled_only.to_csv(tmp_path / "labelled.csv", index=False)
+    results = []
+    for given in (posts, tmp_path / "labelled.csv"):
+        flags = "--labels", few, "--baselines", "tf-idf", "--output", tmp_path / given.stem
+        assert command("evaluate", "--input", given, *flags)[0] == 0
+        results.append(json.loads((tmp_path / given.stem / "metrics.json").read_text()))
+    with_them, without = results
+    assert with_them["auc"] > without["auc"] + 0.01
+    assert with_them["auc"] > with_them["baselines"]["TF-IDF"]["auc"] + 0.025
