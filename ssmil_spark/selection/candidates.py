@@ -9,6 +9,8 @@ from ssmil_spark.selection.settings import PAPER_SHARPNESS, Hyperparameters, Set
 # A and μ. A user's other messages tell what they write about, so their mean counts. Not so with
 # a list of keywords, where most messages hold next to nothing.
 _BLENDED, _SOFT, _SHARP = (2.0, 1 / 3), (2.0, 0.0), (PAPER_SHARPNESS, 0.0)
+# Few labels give words small weights, and then it takes a sharp maximum to single out a post.
+_SHARP_BLENDED, _LABELS_TO_SOFTEN = (PAPER_SHARPNESS, 0.5), 500
 # The fewer the labels, the less the keywords can learn, and the more the encoder counts.
 _ENCODER_WEIGHT, _FEW_LABELS = 0.5, 50
 _WEIGHTINGS = {
@@ -58,8 +60,11 @@ def forms_of(design: Design, settings: Settings, sample: Sample) -> list[Hyperpa
 
 def poolings_of(design: Design, settings: Settings) -> list[tuple[float, float]]:
     """A and μ, as far as the user left them open."""
-    listed = not design.hints.learned_vocabulary and design.census.value_kind != "numbers"
-    poolings = [_SOFT if listed else _BLENDED, _SHARP]
+    if design.hints.learned_vocabulary:
+        first = _SHARP_BLENDED if design.census.labelled < _LABELS_TO_SOFTEN else _BLENDED
+    else:
+        first = _BLENDED if design.census.value_kind == "numbers" else _SOFT
+    poolings = [first, _SHARP]
     if settings.solver == "nssm" or design.census.messages_per_user == 1:
         poolings = [_SHARP]
     given = settings.mean_weight

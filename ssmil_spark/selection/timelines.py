@@ -15,6 +15,8 @@ from ssmil_spark.solver.workers import Request, total
 _LONGEST_COUNTED = 1 << 14
 # At each end. A few users, such as one bot, teach a model nothing about their length.
 _OUTLYING_SHARE = 0.02
+# With few labels the calibration's slope is noisy, and may be all but zero.
+_MOST_DRIFT = 2.0
 
 
 def with_lengths(pooling: Pooling, design: Design, weights: Floats) -> Pooling:
@@ -31,7 +33,10 @@ def with_lengths(pooling: Pooling, design: Design, weights: Floats) -> Pooling:
     )
     # A soft maximum grows by itself. And with twice the posts, one of them is twice as likely to
     # look telling by chance, which halves the odds that it is.
-    drifts = 1 / (pooling.a or math.inf), design.shares_strength / pooling.slope
+    drifts = (
+        1 / (pooling.a or math.inf),
+        design.shares_strength * min(1 / pooling.slope, _MOST_DRIFT),
+    )
     return replace(
         pooling,
         shortest=int(shortest),
