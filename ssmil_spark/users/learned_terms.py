@@ -42,7 +42,10 @@ def name_terms(ask: Ask, width: int, finish: Callable[[], pa.Table]) -> list[str
 def spell_words(ask: Ask, width: int) -> tuple[Ints, Ints, Hashes]:
     """The learned terms that are single words; and for their runs of letters, each one's column
     and hash."""
-    replies = ask(_LetterRuns(_spellers(ask, width)))
+    before, owners = np.empty(0, dtype=int), _spellers(ask, width)
+    while not np.array_equal(before, owners):  # a relaunch may deal the users out anew
+        replies = ask(_LetterRuns(owners))
+        before, owners = owners, _spellers(ask, width)
     words, columns, hashes = (np.concatenate(parts) for parts in zip(*replies, strict=True))
     return np.sort(words), columns, hashes
 

@@ -195,3 +195,11 @@ def test_unlabelled_reviews_help_and_the_model_beats_tf_idf(command, real_data, 
     with_them, without = results
     assert with_them["auc"] > without["auc"] + 0.01
     assert with_them["auc"] > with_them["baselines"]["TF-IDF"]["auc"] + 0.025
+
+
+def test_workers_without_users_change_nothing(spark):
+    posts = POSTS[POSTS.user_id.isin(["u0", "u1", "u2"])]
+    alone = SSMClassifier(numWorkers=1).fit(posts)
+    for frame in (posts, spark.createDataFrame(posts)):
+        spread = SSMClassifier(numWorkers=5).fit(frame)
+        np.testing.assert_allclose(spread.coefficients, alone.coefficients, atol=1e-6)
