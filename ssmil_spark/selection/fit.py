@@ -109,7 +109,7 @@ def _model(
         choice.mean_weight,
         repeats_count=settings.plain,
     )
-    pooling, threshold = with_lengths(pooling, design, weights), 0.5
+    pooling, threshold = with_lengths(pooling, design, weights, scores), 0.5
     if scores:
         threshold = float(scores.thresholds[scores.default_cut])
     elif not census.has_both_classes:

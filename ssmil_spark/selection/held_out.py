@@ -55,6 +55,12 @@ class HeldOutScores:
     def positive_share(self) -> float:
         return float(self.positives.sum() / (self.positives + self.negatives).sum())
 
+    @property
+    def negative_deviation(self) -> float:
+        """The standard deviation of the negative users' scores."""
+        gaps = self.scores - np.average(self.scores, weights=self.negatives)
+        return float(np.sqrt(np.average(gaps**2, weights=self.negatives)))
+
     @cached_property
     def curve(self) -> Curve:
         """What comes of flagging each bin and those above it."""

@@ -22,12 +22,14 @@ log = logging.getLogger(__name__)
 
 _LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
+# Texts are all of one scale, and fewer labels than this cannot better their first penalties.
+_LABELS_TO_TUNE_TEXT = 100
 _STEP = 3.0
 _MOST_STEPS = 6
 # The total weight of the unlabelled users with pseudo-labels, as a multiple of the labelled.
 _PSEUDO_LABEL_WEIGHT = 2.0
 # More than a few times the labelled users' messages add nothing to them.
-_GUESSED_PER_LABELLED, _LEAST_GUESSED_MESSAGES = 3, 20_000
+_GUESSED_PER_LABELLED, _LEAST_GUESSED_MESSAGES = 3, 10_000
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,10 @@ def _explore(validation: Validation, design: Design, settings: Settings, sample:
             l1 = choice.l1 / _STEP ** (k / 2)
             return replace(choice, l2=l2, l1=l1) if l1 >= weakest_l1 else choice
 
-        _walk(validation, weaker)
+        if design.hints.learned_vocabulary and design.census.labelled < _LABELS_TO_TUNE_TEXT:
+            validation.trial(choice)
+        else:
+            _walk(validation, weaker)
 
     first, *other_forms = forms_of(design, settings, sample)
     first = first_guess(design, settings, first, sample)

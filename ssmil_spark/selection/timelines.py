@@ -9,17 +9,21 @@ from ssmil_spark.core.arrays import Floats, Ints
 from ssmil_spark.core.bags import POSITIVE
 from ssmil_spark.core.pooling import Pooling
 from ssmil_spark.selection.design import Design
+from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.solver.shard import Shard, SparseTheta
 from ssmil_spark.solver.workers import Request, total
 
 _LONGEST_COUNTED = 1 << 14
 # At each end. A few users, such as one bot, teach a model nothing about their length.
 _OUTLYING_SHARE = 0.02
-# With few labels the calibration's slope is noisy, and may be all but zero.
-_MOST_DRIFT = 2.0
+# A maximum of many draws has a Gumbel distribution. This is how far it rises for each unit of
+# their log number, in its standard deviations.
+_RISE_PER_DEVIATION = math.sqrt(6) / math.pi
 
 
-def with_lengths(pooling: Pooling, design: Design, weights: Floats) -> Pooling:
+def with_lengths(
+    pooling: Pooling, design: Design, weights: Floats, held_out: HeldOutScores | None
+) -> Pooling:
     if not (design.shares_strength or pooling.size_coefficient):
         return pooling
     request = _MeasureTimelines(SparseTheta.of(weights), design.census.has_both_classes)
@@ -31,18 +35,16 @@ def with_lengths(pooling: Pooling, design: Design, weights: Floats) -> Pooling:
         weights=found.lengths,
         method="inverted_cdf",
     )
-    # A soft maximum grows by itself. And with twice the posts, one of them is twice as likely to
-    # look telling by chance, which halves the odds that it is.
-    drifts = (
-        1 / (pooling.a or math.inf),
-        design.shares_strength * min(1 / pooling.slope, _MOST_DRIFT),
-    )
+    # A soft maximum grows by itself, and any maximum by chance.
+    drift = (1 - pooling.mean_weight) / (pooling.a or math.inf)
+    if design.shares_strength:
+        drift = max(drift, _RISE_PER_DEVIATION * (held_out.negative_deviation if held_out else 1.0))
     return replace(
         pooling,
         shortest=int(shortest),
         longest=int(longest) if longest < _LONGEST_COUNTED else None,
         typical_score=found.mean_scores / max(found.not_positive, 1),
-        drift=max(drifts),
+        drift=drift,
     )
 
 
