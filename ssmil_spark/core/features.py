@@ -42,7 +42,7 @@ def compact(matrix: Matrix) -> Matrix:
     return sparse.csr_array(matrix)
 
 
-def with_values(pattern: Matrix, values: Floats) -> Matrix:
+def with_values(pattern: Matrix, values: NDArray[Any]) -> Matrix:
     return type(pattern)((values, pattern.indices, pattern.indptr), shape=pattern.shape)
 
 

@@ -22,7 +22,7 @@ class Census:
     `frequencies`, and `counted_messages`, take only MOST_COUNTED messages of each user."""
 
     def __init__(self, workers: Workers[Shard], capped: bool = False, text: bool = False) -> None:
-        self._workers, self._text = workers, text
+        self._workers, self._text, self.capped = workers, text, capped
         counts = total(workers.ask(_Count(capped)))
         self.users, self.messages = counts.users.astype(int), counts.messages.astype(int)
         self.counted_messages, self.bystanders = counts.counted_messages, counts.bystanders

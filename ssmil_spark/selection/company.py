@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ssmil_spark.core.arrays import Floats, Hashes, Ints, Runs, mix
-from ssmil_spark.core.features import KEYWORDS, Matrix
+from ssmil_spark.core.features import KEYWORDS, Matrix, with_values
 from ssmil_spark.selection.census import Census
 from ssmil_spark.solver.shard import Shard
 from ssmil_spark.solver.workers import Request, Workers, total
@@ -45,7 +45,7 @@ def _positive_information(counts: Matrix) -> Matrix:
     contexts = totals**_CONTEXT_POWER
     expected = np.repeat(totals, np.diff(counts.indptr)) * contexts[counts.indices]
     values = np.maximum(np.log(counts.data * contexts.sum() / expected), 0).astype(np.float32)
-    information = sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
+    information = with_values(counts, values)
     information.eliminate_zeros()
     return information
 
@@ -109,6 +109,6 @@ def _presence(counts: Matrix) -> Matrix:
     words = Runs(np.diff(counts.indptr))
     steps = -(-words.sizes // _MOST_WORDS_OF_A_POST)
     kept = (words.places % steps.repeat(words.sizes) == 0).astype(np.int32)
-    present = sparse.csr_array((kept, counts.indices, counts.indptr), shape=counts.shape)
+    present = with_values(counts, kept)
     present.eliminate_zeros()
     return present

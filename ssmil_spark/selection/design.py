@@ -104,7 +104,7 @@ class Design:
     def _keyword_variances(self, choice: Hyperparameters) -> Floats:
         assert self._form is not None
         if (key := (self._form[0], self._form[-1])) not in self._variances:
-            request = _Moments(self.basis.width + 1, self.census is not self.given)
+            request = _Moments(self.basis.width + 1, self.census.capped)
             first, second = total(self.workers.ask(request))
             rows = first[-1]
             deviations = second - first**2 / rows

@@ -58,7 +58,7 @@ class Basis:
 
     def moments(self, of_weights: Floats) -> Floats:
         """Likewise for Σ h x and Σ h x², as if the columns of X varied independently."""
-        if not (self.factors and len(of_weights)):
+        if not self.factors:
             return of_weights
         first, second = of_weights
         total = max(first[-1], np.finfo(float).tiny)

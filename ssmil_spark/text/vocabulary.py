@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ class Occurrences:
     counts: Matrix
     rare_weights: Floats  # of the words that only their spelling knows; their columns come last
 
-    @property
+    @cached_property
     def words(self) -> Floats:
         """Per message."""
         return self._per_message(~self.tokens.is_punctuation[self.tokens.ids])
