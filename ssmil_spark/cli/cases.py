@@ -6,12 +6,16 @@ from typing import Any
 
 from ssmil_spark.cli.console import Console
 from ssmil_spark.cli.files import checked_table_output
-from ssmil_spark.cli.input_flags import add_input_flags, add_key_flag, read_input, read_options
-from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists
+from ssmil_spark.cli.input_flags import add_input_flags, add_key_flag, read_input
+from ssmil_spark.cli.review_flags import (
+    add_review_flags,
+    read_term_lists,
+    read_verdicts,
+    say_verdicts,
+)
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.io.results import write_tables
-from ssmil_spark.review.cases import NOT_IN_INPUT, case_list
-from ssmil_spark.review.verdicts import read_verdicts
+from ssmil_spark.review.cases import CONFIRMED, NOT_IN_INPUT, case_list
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     output, terms = checked_table_output(engine, args), read_term_lists(engine, args)
-    verdicts, posts = (
-        read_verdicts(engine, args.reviewed, read_options(args)),
-        read_input(engine, args),
-    )
+    verdicts, posts = read_verdicts(engine, args), read_input(engine, args)
     cases = case_list(posts, verdicts, terms)
     with output.staged() as path:
         write_tables(path, [cases], cases.schema, engine.zone)
 
-    summary = console.say_left_out(posts.ledger)
-    confirmed, absent = len(cases), cases["evidence"].to_pylist().count(NOT_IN_INPUT)
+    summary = console.say_left_out(posts.ledger) | say_verdicts(verdicts, console)
+    confirmed = cases["status"].to_pylist().count(CONFIRMED)
+    absent = cases["evidence"].to_pylist().count(NOT_IN_INPUT)
     if absent:
-        log.warning("confirmed users with no post in --input, listed without text: %d", absent)
-    console.say(f"Listed {confirmed:,} confirmed users, with real ids and unmasked text.")
+        log.warning("users with no post in --input, listed without text: %d", absent)
+    disputed = f" and {len(cases) - confirmed:,} disputed" * (len(cases) > confirmed)
+    console.say(f"Listed {confirmed:,} confirmed{disputed} users, with real ids and unmasked text.")
     console.say(f"The case list is in {args.output}")
     return summary | {"cases": confirmed, "not_in_input": absent, "output": args.output}

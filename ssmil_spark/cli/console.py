@@ -17,7 +17,7 @@ _LOG_INTERVAL = 5.0
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 _OPTION = re.compile(
     r"`((?:user|text|features|label|id|time)_col|date_order|time_zone|encoding|label_level"
-    r"|key_file|source|labels|since|until|model|overwrite|engine|verbose)(?:=([^`]*))?`"
+    r"|key_file|source|labels|since|until|model|overwrite|engine|verbose|prevalence)(?:=([^`]*))?`"
 )
 _WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed} so far, {remaining} left"
 _WITHOUT_TOTAL = "{desc} ({elapsed})"
@@ -44,11 +44,12 @@ class Console(logging.Handler):
         self._bar: tqdm[Any] | None = None
         self._task: str | None = None
         self._started = self._last_shown = 0.0
+        self.warnings: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         text = one_line(record.getMessage())
         if record.levelno > logging.INFO:
-            self.complain(f"warning: {text}")
+            self.warn(text)
         else:
             self._show(text, getattr(record, "progress", None) or Progress(str(record.msg), ""))
 
@@ -56,6 +57,11 @@ class Console(logging.Handler):
         """Print one line of the result."""
         self.erase()
         print(one_line(text), flush=True)
+
+    def warn(self, *texts: str) -> None:
+        for text in texts:
+            self.warnings.append(with_flags(text))
+            self.complain(f"warning: {text}")
 
     def complain(self, text: str) -> None:
         self.erase()

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     asked = () if args.baselines is None else args.baselines or _BASELINES
     baselines = [name for key, name in _BASELINES.items() if key in asked]
     plan = Plan(args.folds, args.repeats, args.max_labels, baselines, options.settings.seed)
-    posts, path = read_input(engine, args), args.message_labels
+    posts, path = read_input(engine, args, for_training=True), args.message_labels
     marked = read_message_labels(engine.locate, path, posts.ledger, args.encoding) if path else None
     metrics = cross_validate(posts, options, plan, marked) | console.say_left_out(posts.ledger)
     output.write_files({_MARKER: json.dumps(metrics, indent=1).encode()})

@@ -75,9 +75,20 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     )
 
 
-def read_input(engine: Engine, args: argparse.Namespace, *, dates_needed: bool = False) -> UserRows:
+def read_input(
+    engine: Engine,
+    args: argparse.Namespace,
+    *,
+    dates_needed: bool = False,
+    for_training: bool = False,
+) -> UserRows:
     """The posts that the flags describe. A verb with no --labels ignores the label column too."""
     labels = args.labels or () if "labels" in args else None
     return read_posts(
-        engine, args.input, read_options(args), labels=labels, dates_needed=dates_needed
+        engine,
+        args.input,
+        read_options(args),
+        labels=labels,
+        dates_needed=dates_needed,
+        for_training=for_training,
     )

@@ -1,26 +1,28 @@
 """`ssmil predict`."""
 
 import argparse
-from dataclasses import asdict, replace
+import logging
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from ssmil_spark.cli.console import Console
-from ssmil_spark.cli.files import checked_table_output, read_list
+from ssmil_spark.cli.console import Console, with_flags
+from ssmil_spark.cli.files import checked_table_output
 from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input
-from ssmil_spark.cli.model_flags import (
-    add_grammar_flag,
-    add_saved_model_flags,
-    load_model,
-    read_grammar,
-)
+from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model
+from ssmil_spark.cli.review_flags import add_list_flags, read_term_lists
+from ssmil_spark.core.pooling import shifted
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
+from ssmil_spark.model.expectation import odds_shift, on_scored_users
 from ssmil_spark.model.prediction import predict
 from ssmil_spark.model.ranking import RANKING
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.selection import thresholds
-from ssmil_spark.text.mentions import TermList
 from ssmil_spark.text.phones import mask, mask_keyword
+from ssmil_spark.users.scoring import Lists
+
+log = logging.getLogger(__name__)
 
 _SHOWN_CHARACTERS = 110
 _SHOWN_KEYWORDS = 4
@@ -32,8 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_window_flags(parser)
     parser.add_argument("--output", required=True, help="a .csv, .xlsx or .parquet to write")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-    parser.add_argument("--watchlist", metavar="FILE", help="terms to list whatever their score")
-    add_grammar_flag(parser)
+    add_list_flags(parser)
+    parser.add_argument(
+        "--prevalence", type=float, metavar="P", help="the share of these users that is positive"
+    )
     parser.add_argument(
         "--show", type=int, default=0, metavar="N", help="print the N likeliest users' posts"
     )
@@ -46,21 +50,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     output, model = checked_table_output(engine, args), load_model(engine, args)
+    shift = 0.0 if args.prevalence is None else odds_shift(model, args.prevalence)
     model = replace(model, threshold=_threshold(model, args))
-    listed = read_list(engine, args.watchlist, "watchlist.txt")
-    watch = TermList(listed, read_grammar(engine, args, model), whose=True)
-    posts = read_input(engine, args)
-    found = predict(posts, model, watch, top=args.top, shown=max(args.show, 0))
+    lists, posts = Lists(*read_term_lists(engine, args, model)), read_input(engine, args)
+    found = predict(
+        posts, model.with_odds_shifted(shift), lists, top=args.top, shown=max(args.show, 0)
+    )
     found.users.write(output, RANKING)
 
     counts, threshold = dict(found.counts), found.threshold
     console.say(f"Scored {counts['messages']:,} messages of {counts['users']:,} users.")
     summary = counts | console.say_left_out(posts.ledger) | {"threshold": threshold}
-    flagged = f"Flagged {counts['flagged']:,} users at a probability of {threshold:.2f} or more"
-    if model.held_out is not None:
-        point = thresholds.point_at(model.held_out, threshold)
-        flagged, summary["expected"] = f"{flagged}: {point}", asdict(point)
-    console.say(f"{flagged}.")
+    console.say(f"Flagged {counts['flagged']:,} users at a probability of {threshold:.2f} or more.")
+    # The held-out scores are on the model's own scale.
+    tested = replace(model, threshold=shifted(threshold, -shift))
+    expected = on_scored_users(tested, found.profiles, counts["flagged"], args.prevalence)
+    console.warn(*expected.warnings)
+    if expected.point:
+        console.say(f"Of those that the model was not trained on, expect {expected.point}.")
+    else:
+        console.say(with_flags(f"Precision and recall are unknown: {expected.reason}."))
+    summary["expected"] = expected.point and expected.point.summary() | {"threshold": threshold}
     if counts.get("watched"):
         console.say(f"{counts['watched']:,} users mention a serious term: see watch_terms.")
     for user in found.likeliest.to_pylist():
@@ -71,14 +81,18 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
             text = mask(user.get("text", "")[: 2 * _SHOWN_CHARACTERS])[:_SHOWN_CHARACTERS]
             console.say(f"  {user['probability']:.2f}  {user['user_id']}  {text}  [{keywords}]")
     console.say(f"The result is in {args.output}")
-    return summary | {"output": args.output}
+    return summary | {"output": args.output, "warnings": console.warnings}
 
 
 def _threshold(model: TrainedModel, args: argparse.Namespace) -> float:
     if args.top is not None and args.top < 1:
         raise InputError(f"--top must be at least 1, not {args.top}")
     for flag, wanted, find in (
-        ("--min-precision", args.min_precision, thresholds.threshold_for_precision),
+        (
+            "--min-precision",
+            args.min_precision,
+            partial(thresholds.threshold_for_precision, prevalence=args.prevalence),
+        ),
         ("--min-recall", args.min_recall, thresholds.threshold_for_recall),
     ):
         if wanted is None:
@@ -90,5 +104,7 @@ def _threshold(model: TrainedModel, args: argparse.Namespace) -> float:
                 f"{flag} needs cross-validated scores, and this model was trained without a "
                 "search: train it without --l1 on at least 10 users of each class, or use --top"
             )
+        if model.checks.picked:
+            log.warning("%s holds only among users like the labelled ones", flag)
         return find(model.held_out, wanted)
     return model.threshold

@@ -18,7 +18,7 @@ VERBS = ("train", "predict", "evaluate", "report", "cases", "cohort")
 _PATHS = {*INPUT_FLAGS, "key_file"} - {"project", "flu"}
 _KEYS = {
     *(option.name for option in fields(ReadOptions)),
-    *("time_zone", "title", "days", "all_users", "dated_only", *_PATHS, *MODEL_FLAGS),
+    *("time_zone", "title", "prevalence", "days", "all_users", "dated_only", *_PATHS, *MODEL_FLAGS),
 }
 # A flag also wins over the project's other ways to say the same thing.
 _ALTERNATIVES = ({"query", "all_users"}, {"phrases", "dates"}, {"l1", "l1_grid"})

@@ -7,9 +7,14 @@ from typing import Any
 
 from ssmil_spark.cli.console import Console, with_flags
 from ssmil_spark.cli.files import checked_output
-from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input, read_options
+from ssmil_spark.cli.input_flags import add_input_flags, add_window_flags, read_input
 from ssmil_spark.cli.model_flags import add_saved_model_flags, load_model, training_options
-from ssmil_spark.cli.review_flags import add_review_flags, read_term_lists
+from ssmil_spark.cli.review_flags import (
+    add_review_flags,
+    read_term_lists,
+    read_verdicts,
+    say_verdicts,
+)
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
 from ssmil_spark.io.pseudonyms import Pseudonyms, key_path
@@ -17,8 +22,9 @@ from ssmil_spark.model.options import EXAMPLES
 from ssmil_spark.model.training import train_on_posts
 from ssmil_spark.review.cards import Cards
 from ssmil_spark.review.content import page_content
-from ssmil_spark.review.page import LISTS, render
-from ssmil_spark.review.verdicts import Cover, read_verdicts
+from ssmil_spark.review.lists import LISTS
+from ssmil_spark.review.page import render
+from ssmil_spark.review.verdicts import Cover
 
 log = logging.getLogger(__name__)
 
@@ -57,18 +63,23 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         log.warning("--examples is not used, since there is a --model")
     options = training_options(engine, args) if args.examples and not model else None
     terms = read_term_lists(engine, args, model)
-    verdicts = read_verdicts(engine, args.reviewed, read_options(args)) if args.reviewed else None
-    cover = Cover.by(verdicts, args.date_order, engine.zone)
-    posts = read_input(engine, args, dates_needed=verdicts is not None).then(cover)
+    verdicts = read_verdicts(engine, args)
+    posts = read_input(engine, args, dates_needed=bool(args.reviewed)).then(Cover.by(verdicts))
     model = train_on_posts(posts, options) if options else model
     # Last, so that verdicts whose key is missing do not cause a new one.
-    cards = None if args.aggregates_only else Cards(_pseudonyms(args, console), args.show_ids)
+    cards = (
+        None if args.aggregates_only else Cards(_pseudonyms(args, console), args.show_ids, verdicts)
+    )
 
     window = args.since, args.until
     content = page_content(
         posts, model, terms, cards, title=args.title, top=args.top, window=window
     )
-    page = render(content := content | {"notes": list(map(with_flags, content["notes"]))})
+    content["notes"] = list(map(with_flags, content["notes"]))
+    if card := content["model"]:
+        card["why_unknown"] = with_flags(card["why_unknown"])
+        console.warn(*card["warnings"])
+    page = render(content)
     with output.staged() as path:
         path.write_bytes(page)
 
@@ -80,13 +91,14 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
         f"{totals['flagged']:,} users {how}; {totals['watched']:,} mention a serious term, "
         f"{totals['watched_own']:,} of them as their own event."
     )
-    if verdicts is not None and not totals["reviewed"]:
+    if args.reviewed and not totals["reviewed"]:
         log.warning("no user of --reviewed has a post here, so the verdicts cover nothing")
-    elif verdicts is not None:
+    elif args.reviewed:
         console.say(
             f"{totals['reviewed']:,} users have a verdict; "
-            f"{totals['returned']:,} of them have posted since."
+            f"{totals['returned']:,} of them have posts that it does not cover."
         )
+    summary |= say_verdicts(verdicts, console) | {"warnings": console.warnings}
     listed = {name: len(review[name]) for name in LISTS} if review else {}
     console.say(f"The page is in {args.output}")
     return summary | {"listed": listed, "bytes": len(page), "output": args.output}

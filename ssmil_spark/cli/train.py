@@ -10,10 +10,10 @@ from ssmil_spark.cli.files import checked_output
 from ssmil_spark.cli.input_flags import add_input_flags, read_input
 from ssmil_spark.cli.model_flags import add_model_flags, training_options
 from ssmil_spark.engine.interface import Engine
+from ssmil_spark.model.expectation import PICKED, on_training_input
 from ssmil_spark.model.storage import MARKER
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.model.training import train_on_posts
-from ssmil_spark.selection.thresholds import point_at
 
 _AIDS = {
     "guessed": "guessed labels for unlabelled users",
@@ -31,9 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str, Any]:
     output, options = checked_output(engine, args, MARKER), training_options(engine, args)
-    posts = read_input(engine, args)
+    posts = read_input(engine, args, for_training=True)
     model = train_on_posts(posts, options)
+    console.warn(*on_training_input(model).warnings)
+    if model.checks.picked:
+        console.warn(PICKED)
     summary = _summary(model) | {"model": args.output} | ledger_summary(posts.ledger)
+    summary["warnings"] = console.warnings
     output.write_files(
         model.saved().files() | {"summary.json": json.dumps(summary, indent=1).encode()}
     )
@@ -56,8 +60,14 @@ def _summary(model: TrainedModel) -> dict[str, Any]:
     summary["threshold"] = threshold = model.threshold
     summary["strongest_keywords"] = dict(model.strongest_keywords(20))
     if (scores := model.held_out) is not None:
-        point = asdict(point_at(scores, threshold))
-        summary["cross_validation"] = {"auc": scores.auc, "aupr": scores.aupr, **point}
+        point = on_training_input(model).point
+        figures = (
+            point.summary()
+            if point
+            else {"threshold": threshold, "precision": None, "recall": None}
+        )
+        ranking = {"auc": scores.auc, "auc_interval": scores.auc_interval, "aupr": scores.aupr}
+        summary["cross_validation"] = ranking | figures
     return summary
 
 
@@ -72,10 +82,17 @@ def _describe_fit(model: TrainedModel, console: Console) -> None:
     name = "sSSM" if summary.solver == "sssm" else "nSSM"
     console.say(f"The {name} {summary.outcome}; objective {summary.objective:,.3f}.")
     if (scores := model.held_out) is not None:
-        console.say(
-            f"AUC {scores.auc:.3f} in the search; `ssmil evaluate` gives an unbiased figure."
+        low, high = scores.auc_interval
+        labelled = summary.users["positive"] + summary.users["negative"]
+        whom = f"{labelled:,} labelled users" + ", weighted by the audit" * (
+            scores.survey is not None
         )
-        console.say(f"Threshold {threshold:.2f}: {point_at(scores, threshold)}.")
+        console.say(f"AUC {scores.auc:.3f} ({low:.2f} to {high:.2f}) in the search, on {whom}.")
+        point = on_training_input(model).point
+        console.say(
+            f"Threshold {threshold:.2f}"
+            + (f". On new users like these, expect {point}." if point else ".")
+        )
 
 
 def _describe(model: TrainedModel, console: Console) -> None:

@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ssmil_spark.core.arrays import Hashes, Ints, Mask, Runs, mix
+from ssmil_spark.core.arrays import Floats, Hashes, Ints, Mask, Runs, mix
 from ssmil_spark.core.features import Features
 
 NEGATIVE, POSITIVE, UNLABELLED = 0, 1, 2
 DRAW_BITS = 14
 # The default model's statistics count no more of one user's messages, so that a bot cannot lead.
 MOST_COUNTED = 100
+LONGEST_COUNTED = 255  # messages, where timelines are compared by length
 _ENTRIES_PER_COLUMN = 16
 _ENTRIES_WORTH_A_BLOCK = 1 << 20
+_HEAVIEST = 10.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Bags:
     users: Runs
     labels: NDArray[np.int8]  # per user: NEGATIVE, POSITIVE or UNLABELLED
     keys: Hashes  # per user: a hash of the id, from which folds and samples are drawn
+    stands_for: Floats | None = None  # per user: how many users, where an audit tells
 
     @property
     def labelled(self) -> bool:
@@ -45,6 +48,18 @@ class Bags:
         """Each user's first MOST_COUNTED messages."""
         return self.users.places < MOST_COUNTED
 
+    @property
+    def population_weights(self) -> Floats:
+        """Each user counts at least for themselves."""
+        return (
+            np.ones(len(self.users)) if self.stands_for is None else np.maximum(self.stands_for, 1)
+        )
+
+    @cached_property
+    def loss_weights(self) -> Floats:
+        """Before scaling. They are bounded, or a few users would decide the fit."""
+        return np.minimum(self.population_weights, _HEAVIEST)
+
     def select(self, chosen: Mask) -> Bags:
         if chosen.all():
             return self
@@ -54,6 +69,7 @@ class Bags:
             Runs(self.users.sizes[chosen]),
             self.labels[chosen],
             self.keys[chosen],
+            None if self.stands_for is None else self.stands_for[chosen],
         )
 
     def by_labelling(self) -> list[Bags]:
@@ -80,9 +96,11 @@ def coalesced(blocks: Iterable[Bags]) -> Iterator[Bags]:
 def _joined(blocks: list[Bags]) -> Bags:
     if len(blocks) == 1:
         return blocks[0]
+    weights = [bags.stands_for for bags in blocks if bags.stands_for is not None]
     return Bags(
         Features.stacked([bags.features for bags in blocks]),
         Runs(np.concatenate([bags.users.sizes for bags in blocks])),
         np.concatenate([bags.labels for bags in blocks]),
         np.concatenate([bags.keys for bags in blocks]),
+        np.concatenate(weights) if weights else None,
     )

@@ -20,6 +20,7 @@ Keep = Callable[[NDArray[Any]], NDArray[Any]]
 # The groups of features. Features that a user gives stand where the keywords do.
 KEYWORDS, EMBEDDING, SIZE_TERM = "keywords", "embedding", "size term"
 WEIGHTINGS = ("counts", "presence", "tfidf", "pivoted")
+_BISECTIONS = 20
 
 
 def in_memory(array: NDArray[Any]) -> NDArray[Any]:
@@ -65,6 +66,17 @@ def inverse_frequencies(nonzeros: Ints, messages: int) -> Floats:
     """Smoothed idf, scaled so that a typical message has length 1 before it is normalised."""
     idf = np.log((1 + messages) / (1 + nonzeros)) + 1
     return np.asarray(idf / (np.log(2) * np.sqrt(max(nonzeros @ idf**2, 1) / messages)))
+
+
+def message_shares(idf: Floats, messages: int) -> Floats:
+    """The share of messages that held each column: the inverse of `inverse_frequencies`."""
+    # Its scale is the one at which a typical message has length 1, and length rises with it.
+    low, high = 0.0, float(idf.min())
+    for _ in range(_BISECTIONS):
+        scale = (low + high) / 2
+        shares = np.maximum((1 + messages) * np.exp(1 - idf / scale) - 1, 0) / messages
+        low, high = (low, scale) if shares @ (np.log(2) * idf) ** 2 > 1 else (scale, high)
+    return np.asarray(shares)
 
 
 def weighted(counts: Matrix, weighting: str, idf: Floats) -> Matrix:

@@ -12,6 +12,7 @@ from ssmil_spark.core.pooling import DECIMALS, Pooling
 # In units of a screen's error: how far a message may trail its user's top one, and how far a user
 # may lie below the threshold, and still be encoded.
 _TRAILING, _BELOW = 0.5, 2.0
+_COMMONEST = 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class LinearModel:
     def keyword_weights(self) -> Floats:
         """All that each keyword stands for: its coefficient, and its part of any screen."""
         return self.coefficients + (self.screen.coefficients if self.screen else 0.0)
+
+    @cached_property
+    def commonest(self) -> Ints:
+        """The columns that the most training messages held."""
+        return np.argsort(self.idf, kind="stable")[:_COMMONEST]
 
     def with_rare_words(self, weights: Floats) -> LinearModel:
         """With a further column for each row, which has a coefficient and then a screen's."""

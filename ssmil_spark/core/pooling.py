@@ -14,6 +14,10 @@ DECIMALS = 10
 _NEARLY_ZERO = 1e-12
 
 
+def shifted(probability: float, log_odds: float) -> float:
+    return float(expit(logit(probability) + log_odds)) if log_odds else probability
+
+
 class Calibration(NamedTuple):
     """p = sigmoid(slope × score + offset)."""
 

@@ -18,8 +18,10 @@ from ssmil_spark.io.labels import LabelColumns, read_user_labels
 from ssmil_spark.io.posts import COLUMN_OPTIONS, PostColumns
 from ssmil_spark.io.sources import source_named
 from ssmil_spark.io.tally import Ledger, Tally
+from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
 from ssmil_spark.users.lookup import UserLookup
+from ssmil_spark.users.stretches import Stretches
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,13 @@ class ReadOptions:
     since: str | None = None
     until: str | None = None
 
-    def label_columns(self, extra: Sequence[str] = ()) -> LabelColumns:
+    def label_columns(self, zone: Zone, extra: Sequence[str] = ()) -> LabelColumns:
         """A labels table may name its columns as the posts do."""
         source = source_named(self.source)
         # A tool's own `id` must not pass for the message's where that is there too.
         message = as_list(self.id_col or ["message_id", *source.message_id])
         user, label = as_list(self.user_col or source.user_id), as_list(self.label_col or [])
-        return LabelColumns(user, message, label, extra, self.encoding)
+        return LabelColumns(user, message, label, extra, self.encoding, zone, self.date_order)
 
 
 def read_posts(
@@ -56,11 +58,13 @@ def read_posts(
     *,
     labels: Paths | None = (),
     dates_needed: bool = False,
+    for_training: bool = False,
 ) -> UserRows:
     """The posts, with their users' labels and within the window.
 
     `labels` are tables that win over the posts' own label column; with None, even that is ignored.
-    If `dates_needed`, dates that could be read either way are refused.
+    If `dates_needed`, dates that could be read either way are refused. `for_training`, a user
+    who was judged on some of their posts keeps only those.
     """
     window = None
     if options.since is not None or options.until is not None:
@@ -89,7 +93,7 @@ def read_posts(
     if options.label_level == "post" and "label" in schema.names:
         posts = posts.then(rules.SpreadPostLabels())
     if tables:
-        posts = _with_labels(posts, tables, options, tally.examples["kept"][1])
+        posts = _with_labels(posts, tables, options, tally.examples["kept"][1], for_training)
     return posts.then(window) if window else posts
 
 
@@ -106,14 +110,16 @@ def owners_among(wanted: pa.Array, posts: pa.Table) -> pa.Table:
     return pa.concat_tables([ids.filter(pc.is_in(ids["message_id"], wanted)), ids[:1]])
 
 
-def _with_labels(posts: UserRows, paths: Paths, options: ReadOptions, some_user: str) -> UserRows:
+def _with_labels(
+    posts: UserRows, paths: Paths, options: ReadOptions, some_user: str, for_training: bool
+) -> UserRows:
     def find_owners(wanted: pa.Array) -> pa.Table:
         return pa.concat_tables(posts.map(partial(owners_among, wanted)))
 
     labels = read_user_labels(
         posts.engine.locate,
         paths,
-        options.label_columns(),
+        options.label_columns(posts.engine.zone),
         posts.ledger,
         level=options.label_level,
         find_owners=find_owners if "message_id" in posts.schema.names else None,
@@ -123,4 +129,12 @@ def _with_labels(posts: UserRows, paths: Paths, options: ReadOptions, some_user:
         posts.ledger.notes.append(
             "the input's own label column is used for users that `labels` lacks"
         )
-    return posts.then(rules.AttachLabels(UserLookup(labels), some_user))
+    disputed = UserLookup.of(labels.disputed)
+    posts = posts.then(rules.AttachLabels(UserLookup(labels.table), disputed, some_user))
+    seen = [
+        (user, verdict.start, verdict.end)
+        for user, own in labels.log.users.items()
+        if for_training and own.label is not None and all(v.start is not None for v in own.verdicts)
+        for verdict in own.verdicts
+    ]
+    return posts.then(rules.KeepSeenPosts(Stretches(seen))) if seen else posts

@@ -27,7 +27,7 @@ from ssmil_spark.model.options import TrainingOptions
 from ssmil_spark.model.training import content_of, embedder_for, train
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.folds import stratified_folds, stratified_sample
-from ssmil_spark.users.blocks import EMBEDDING, KEY
+from ssmil_spark.users.blocks import EMBEDDING, KEY, STANDS_FOR
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.lookup import UserLookup
 
@@ -86,6 +86,11 @@ def cross_validate(
     for number, split in enumerate(splits, 1):
         advance(f"fold {number} of {len(splits)}")
         ours.append(_fit_and_score(posts, options, embedder, users, split, marking))
+    picked = sum(bool(fold.settings["labels_picked"]) for fold in ours) > len(ours) / 2
+    if picked or STANDS_FOR in posts.schema.names:
+        log.warning(
+            "the labelled users are unlike the others, so these figures hold for them alone"
+        )
     others = {MESSAGE_COUNT: [count_alone(sizes, labels, s.train, s.test) for s in splits]}
     others |= _run_baselines(posts, users, marking, splits, plan)
 
@@ -138,6 +143,7 @@ def _fit_and_score(
     test = partial(roles.score_held_out, model.scorer(posts.engine.share), marking)
     said = pa.concat_tables(posts.of_users(hidden).map(test)).sort_by("user_id")
     outcome = {"threshold": model.threshold, "converged": model.summary.converged}
+    outcome["labels_picked"] = model.checks.picked
     return HeldOut(
         pc.index_in(said["user_id"], users["user_id"]).to_numpy(),
         said["probability"].to_numpy(),

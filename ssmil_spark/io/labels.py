@@ -1,16 +1,18 @@
 """Reading tables of labels. They are small, so they are read in one place, and whole."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ssmil_spark.core.arrays import Mask
 from ssmil_spark.errors import InputError
-from ssmil_spark.io import label_tools
+from ssmil_spark.io import decisions, label_tools
 from ssmil_spark.io import tally as checks
+from ssmil_spark.io.audits import survey_weights
 from ssmil_spark.io.cells import (
     as_text,
     from_sheet_text,
@@ -18,18 +20,21 @@ from ssmil_spark.io.cells import (
     is_rounded,
     is_total,
     signed_labels,
+    trimmed,
 )
+from ssmil_spark.io.decisions import ORDER, VerdictLog
 from ssmil_spark.io.files import Paths, as_list, list_files
 from ssmil_spark.io.formats.fields import Fields, Records
 from ssmil_spark.io.locations import Locate
 from ssmil_spark.io.pseudonyms import with_real_ids
 from ssmil_spark.io.splits import records_of
 from ssmil_spark.io.tally import Ledger, Tally
-from ssmil_spark.users.blocks import NOT_A_LABEL, as_mask, with_column
+from ssmil_spark.io.zones import Zone
+from ssmil_spark.users.blocks import NOT_A_LABEL, STANDS_FOR, as_mask, column, with_column
 from ssmil_spark.users.ordering import first_of_each
 
 LABEL_LEVELS = ("user", "post")
-_FILE, _ORDER = "_file", "_order"
+_FILE = "_file"
 _NO_ID, _TOTALS = "labels with no id", "totals rows in the labels"
 # From message ids to the message_id and user_id of those posts, and of at least one other.
 FindOwners = Callable[[pa.Array], pa.Table]
@@ -44,6 +49,19 @@ class LabelColumns:
     label: Sequence[str] = ()
     extra: Sequence[str] = ()
     encoding: str | None = None
+    zone: Zone = field(default_factory=Zone)  # and the next, for the dates of verdicts
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class UserLabels:
+    table: pa.Table  # user_id, label and the extra columns; with an audit, STANDS_FOR too
+    log: VerdictLog  # of the users who have a row that says who decided, or when
+
+    @property
+    def disputed(self) -> list[str]:
+        """Those whom a dispute leaves with no label."""
+        return [user for user in self.log.disputed if self.log.users[user].label is None]
 
 
 def read_user_labels(
@@ -55,8 +73,8 @@ def read_user_labels(
     level: str = "user",
     find_owners: FindOwners | None = None,
     key_file: str | None = None,
-) -> pa.Table:
-    """A row per user of user_id, label and the extra columns. Of several files, the later wins.
+) -> UserLabels:
+    """Of plain labels, the later file wins. Verdict logs merge by their own rules.
 
     At the level "post" a user is positive if any post is, and a table may give message_id alone.
     The review page's pseudonyms are turned back with the key in `key_file`, or in its usual place.
@@ -66,14 +84,82 @@ def read_user_labels(
     keys = {"user_id": [*columns.user, "user_id"]}
     if level == "post":
         keys["message_id"] = [*columns.message, "message_id"]
-    rows = _labelled_rows(locate, paths, keys, columns, ledger)
-    rows = with_real_ids(rows, rows[_FILE], key_file)
+    rows = _rows_with_log(locate, paths, keys, columns, ledger, key_file)
     if level == "post":
-        rows = _latest(_with_users(rows, find_owners, ledger), list(keys), columns.extra)
-        rows = _greatest(rows, ["user_id"], ["label", *columns.extra])
-    else:
-        rows = _latest(rows, list(keys), columns.extra)
-    return rows.select(["user_id", "label", *columns.extra])
+        rows = _with_users(rows, find_owners, ledger)
+    in_log = pc.is_in(rows["user_id"], rows["user_id"].filter(_is_logged(rows)).unique())
+    log = VerdictLog.of(of_log := rows.filter(in_log), columns.zone, columns.date_order)
+    # At the level "post" a verdict is on its own post, so plain labels of others still count.
+    plain = rows.filter(~_is_logged(rows) if level == "post" else ~as_mask(in_log))
+    rows = pa.concat_tables(
+        [plain.filter(plain["label"].is_valid()), _standing_rows(of_log, log, level)]
+    )
+    rows = _greatest(rows, list(keys), [ORDER, "label", *columns.extra])
+    rows = _greatest(rows, ["user_id"], ["label", *columns.extra])
+    labels = UserLabels(rows.select(["user_id", "label", *columns.extra]), log)
+    table = labels.table.filter(
+        ~as_mask(pc.is_in(rows["user_id"], pa.array(labels.disputed, pa.string())))
+    )
+    if not table:
+        raise _nothing_labelled(paths)
+    ledger.leave_out("labels of users on whom reviewers differ", len(labels.disputed))
+    if log.agreement:
+        ledger.notes.append(str(log.agreement))
+    if log.users and (weights := survey_weights(log, table["user_id"].to_pylist())) is not None:
+        table = table.append_column(STANDS_FOR, [weights])
+    return replace(labels, table=table)
+
+
+def read_verdict_log(
+    locate: Locate, paths: Paths, columns: LabelColumns, key_file: str | None = None
+) -> VerdictLog:
+    keys = {"user_id": [*columns.user, "user_id"]}
+    rows = _rows_with_log(locate, paths, keys, columns, Ledger(), key_file)
+    return VerdictLog.of(rows, columns.zone, columns.date_order)
+
+
+def _rows_with_log(
+    locate: Locate,
+    paths: Paths,
+    keys: dict[str, list[str]],
+    columns: LabelColumns,
+    ledger: Ledger,
+    key_file: str | None,
+) -> pa.Table:
+    """With real ids, and the columns of a log."""
+    extra = list(dict.fromkeys([*columns.extra, *decisions.COLUMNS]))
+    rows = _labelled_rows(locate, paths, keys, replace(columns, extra=extra), ledger)
+    rows = with_real_ids(rows, rows[_FILE], key_file)
+    _refuse_conflicts(rows.filter(~_filled(rows, "decided_at")), ["reviewer", *keys])
+    return rows
+
+
+def _filled(rows: pa.Table, *names: str) -> Mask:
+    """Whether a row has text in any of these columns, of those that there are."""
+    present = [
+        trimmed(column(rows, name)).is_valid() for name in names if name in rows.column_names
+    ]
+    return np.logical_or.reduce([np.zeros(len(rows), bool), *map(as_mask, present)])
+
+
+def _is_logged(rows: pa.Table) -> Mask:
+    return _filled(rows, "reviewer", "decided_at")
+
+
+def _standing_rows(rows: pa.Table, log: VerdictLog, level: str) -> pa.Table:
+    """The rows of the verdicts that give each user of the log their label."""
+    chosen = {
+        verdict.row
+        for standing in log.users.values()
+        for verdict in standing.verdicts
+        if level == "post" or verdict.label == standing.label
+    }
+    return rows.take(pa.array(sorted(chosen), pa.int64()))
+
+
+def _nothing_labelled(paths: Paths) -> InputError:
+    named = ", ".join(as_list(paths))
+    return InputError(f"{named} has no row with both an id and a label: fill some in")
 
 
 def read_message_labels(
@@ -83,13 +169,14 @@ def read_message_labels(
     rows = _labelled_rows(
         locate, paths, {"message_id": ["message_id"]}, LabelColumns(encoding=encoding), ledger
     )
-    return _latest(rows, ["message_id"], ()).select(["message_id", "label"])
+    _refuse_conflicts(rows, ["message_id"])
+    return _greatest(rows, ["message_id"], [ORDER, "label"]).select(["message_id", "label"])
 
 
 def _labelled_rows(
     locate: Locate, paths: Paths, keys: dict[str, list[str]], columns: LabelColumns, ledger: Ledger
 ) -> pa.Table:
-    """Every row that has a key and a label, with its file and that file's place in the order."""
+    """Every row with a key and a label, note or time, with its file and that file's place."""
     keys = {name: label_tools.id_paths(names) for name, names in keys.items()}
     label_paths = [*columns.label, *label_tools.LABEL_PATHS]
     key_paths = [path for candidates in keys.values() for path in candidates]
@@ -108,12 +195,11 @@ def _labelled_rows(
         for records in records_of(files, fields):
             table = _cleaned(records, keys, columns, tally)
             table = table.append_column(_FILE, pa.repeat(name, len(table)))
-            tables.append(table.append_column(_ORDER, pa.repeat(order, len(table))))
+            tables.append(table.append_column(ORDER, pa.repeat(order, len(table))))
     checks.check_ids(tally, next(iter(keys)), ledger)
     checks.check_labels(tally)
     if not any(map(len, tables)):
-        named = ", ".join(as_list(paths))
-        raise InputError(f"{named} has no row with both an id and a label: fill some in")
+        raise _nothing_labelled(paths)
     for reason in (_NO_ID, _TOTALS):
         ledger.leave_out(reason, tally[reason])
     return pa.concat_tables(tables)
@@ -141,8 +227,9 @@ def _cleaned(
     totals = (labels == NOT_A_LABEL) & is_total(key)
     tally.count(file, _TOTALS, totals)
     tally.count(file, _NO_ID, as_mask(key.is_null()) & ~np.isnan(labels))
-    kept = as_mask(key.is_valid()) & ~np.isnan(labels) & ~totals
-    table = pa.table(texts | ids).filter(kept)
+    table = pa.table(texts | ids)
+    says_something = ~np.isnan(labels) | _filled(table, "note", "decided_at")
+    table = table.filter(kept := as_mask(key.is_valid()) & says_something & ~totals)
     checks.count_ids(checked := next(iter(keys)), table[checked], tally, records)
     return table.append_column("label", checks.counted_labels(written.filter(kept), tally, file))
 
@@ -173,8 +260,8 @@ def _with_users(rows: pa.Table, find_owners: FindOwners | None, ledger: Ledger) 
     return rows.filter(rows["user_id"].is_valid())
 
 
-def _latest(rows: pa.Table, keys: list[str], extra: Sequence[str]) -> pa.Table:
-    """One row per key, from the last file that labels it. One file may not say both."""
+def _refuse_conflicts(rows: pa.Table, keys: list[str]) -> None:
+    """One file may not say both."""
     what = keys[-1]
     identified = rows.filter(as_mask(rows[what].is_valid()) & ~is_rounded(rows[what]))
     spread = identified.group_by([_FILE, *keys]).aggregate([("label", "count_distinct")])
@@ -188,7 +275,6 @@ def _latest(rows: pa.Table, keys: list[str], extra: Sequence[str]) -> pa.Table:
             f"{conflicts[0][_FILE]} labels {what} {conflicts[0][what]} both "
             f"positive and negative: keep one{fix}"
         )
-    return _greatest(rows, keys, [_ORDER, "label", *extra])
 
 
 def _greatest(rows: pa.Table, keys: list[str], by: Sequence[str]) -> pa.Table:

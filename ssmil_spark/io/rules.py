@@ -13,13 +13,23 @@ from ssmil_spark.io.dates import UNREAD, in_date_order
 from ssmil_spark.io.tally import Ledger, no_match_error
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.users import blocks
-from ssmil_spark.users.blocks import KEY, as_labels, as_mask, label_values, only, with_column
+from ssmil_spark.users.blocks import (
+    KEY,
+    STANDS_FOR,
+    as_labels,
+    as_mask,
+    label_values,
+    only,
+    with_column,
+)
 from ssmil_spark.users.duplicates import DELETION, duplicates_in, outdated_in
 from ssmil_spark.users.embedding import Embedder
 from ssmil_spark.users.lookup import UserLookup
+from ssmil_spark.users.stretches import Stretches
 
 _DELETED, _EARLIER = "deleted posts", "earlier versions of edited posts"
 _UNREAD = "posts with a date that cannot be read"
+_UNSEEN = "posts of labelled users that no verdict covers"
 
 
 class Rule:
@@ -109,23 +119,45 @@ class AttachLabels(Rule):
     """A user that `labels` lacks keeps the input's own label."""
 
     labels: UserLookup
+    disputed: UserLookup  # who lose even that
     some_user: str  # of the input, for the error where none matches
 
     def schema(self, given: pa.Schema) -> pa.Schema:
-        return given if "label" in given.names else given.append(pa.field("label", pa.float64()))
+        added = [name for name in self.labels.table.column_names if name not in given.names]
+        return pa.schema([*given, *((name, blocks.TYPES[name]) for name in added)])
 
     def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
         users = blocks.users_of(block)
-        given = label_values(self.labels.joined(block.select([KEY]).take(users.starts)))
+        keys = block.select([KEY]).take(users.starts)
+        given = label_values(joined := self.labels.joined(keys))
         counts["users with a given label"] += int(np.count_nonzero(~np.isnan(given)))
-        given = users.spread(given)
-        labels = np.where(np.isnan(given), label_values(block), given)
+        replaced = users.spread(~np.isnan(given) | self.disputed.has(keys))
+        if STANDS_FOR in joined.column_names:
+            block = with_column(
+                block, STANDS_FOR, as_labels(users.spread(joined[STANDS_FOR].to_numpy()))
+            )
+        labels = np.where(replaced, users.spread(given), label_values(block))
         return with_column(block, "label", as_labels(labels))
 
     def account(self, counts: Counter[str], ledger: Ledger) -> None:
         if not (matched := counts["users with a given label"]):
             raise no_match_error("the labels", "user", self.labels.table["user_id"], self.some_user)
         ledger.leave_out("labelled users with no messages", len(self.labels) - matched)
+
+
+@dataclass(frozen=True)
+class KeepSeenPosts(Rule):
+    """A verdict on some weeks says nothing of the user's other posts."""
+
+    seen: Stretches
+
+    def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
+        unseen = self.seen.have_users(block) & ~self.seen.hold(block)
+        counts[_UNSEEN] += int(unseen.sum())
+        return only(block, ~unseen)
+
+    def account(self, counts: Counter[str], ledger: Ledger) -> None:
+        ledger.leave_out(_UNSEEN, counts[_UNSEEN])
 
 
 @dataclass(frozen=True)

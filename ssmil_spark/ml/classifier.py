@@ -1,5 +1,6 @@
 """The Spark ML estimator."""
 
+import logging
 from typing import Any
 
 from pyspark.ml import Estimator
@@ -10,10 +11,13 @@ from ssmil_spark.ml.frame import Frame
 from ssmil_spark.ml.frames import frame_of, is_encoded, with_embedding
 from ssmil_spark.ml.params import MESSAGE_COLUMNS, column_options
 from ssmil_spark.ml.persistence import Persistent
+from ssmil_spark.model.expectation import model_warnings
 from ssmil_spark.model.options import TRAINING
 from ssmil_spark.model.training import train
-from ssmil_spark.users.blocks import EMBEDDING
+from ssmil_spark.users.blocks import EMBEDDING, STANDS_FOR
 from ssmil_spark.users.embedding import Embedder
+
+log = logging.getLogger(__name__)
 
 _OPTIONS = (*MESSAGE_COLUMNS, *column_options("label"), *TRAINING)
 
@@ -40,11 +44,15 @@ class SSMClassifier(Estimator[SSMModel], Persistent, options=_OPTIONS):
         names = self._names("user_id", content, *["text"] * bool(embedder))
         if options.examples is None or self.value("labelCol") in frame.columns:
             names |= self._names("label")
+        if STANDS_FOR in frame.columns:
+            names[STANDS_FOR] = STANDS_FOR
         field = frame.schema(names).field(content)
         messages = frame.messages(
             names | ({EMBEDDING: EMBEDDING} if is_encoded(frame, embedder) else {})
         )
         model = SSMModel.of(train(messages, field, options, embedder))
+        for warning in model_warnings(model.trained):
+            log.warning("%s", warning)
         return model.setParams(**{o.param: self.value(o.param) for o in MESSAGE_COLUMNS})
 
     def _embedder(self, frame: Frame) -> Embedder | None:

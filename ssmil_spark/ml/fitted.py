@@ -24,7 +24,7 @@ from ssmil_spark.text.grammar import grammar_of
 from ssmil_spark.text.lists import entries, parse_list
 from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.blocks import EMBEDDING
-from ssmil_spark.users.scoring import Scorer
+from ssmil_spark.users.scoring import NO_LISTS, Lists, Scorer
 
 _THRESHOLD = Option("threshold", float, "flag a probability of at least this", 0.5)
 
@@ -83,10 +83,14 @@ class SSMModel(Model, Persistent, options=(*MESSAGE_COLUMNS, ENCODER, _THRESHOLD
         scorer, names = self._scorer(frame := frame_of(dataset))
         shown = self._names("text", "message_id", "created_at")
         names |= self._names("user_id") | {k: v for k, v in shown.items() if v in frame.columns}
-        watched = self._watch_list(watch) if "text" in names else None
-        schema = scorer.user_schema(frame.schema(names), watched is not None)
+        lists = (
+            Lists(self._trained.symptom_list, self._watch_list(watch))
+            if "text" in names
+            else NO_LISTS
+        )
+        schema = scorer.user_schema(frame.schema(names), lists)
         slow = scorer.embedder is not None and EMBEDDING not in names
-        return frame.by_user(names, partial(scorer.users, watch=watched), schema, slow)
+        return frame.by_user(names, partial(scorer.users, lists=lists), schema, slow)
 
     def _transform(self, dataset: Any) -> Any:
         scorer, names = self._scorer(frame := frame_of(dataset))

@@ -58,8 +58,8 @@ def read_labels(
 ) -> Any:
     """One row per labelled user: user_id, label, and any `extra_cols` as text.
 
-    Where files disagree, the later one wins. Labels that name posts by message_id alone find
-    their users in the frame `messages`.
+    Of plain labels, the later file wins. Verdicts with an audit also give stands_for. Labels that
+    name posts by message_id alone find their users in the frame `messages`.
     """
 
     def find_owners(wanted: pa.Array) -> pa.Table:
@@ -73,15 +73,16 @@ def read_labels(
 
     given, ledger = ReadOptions(**options), Ledger()
     has_ids = messages is not None and "message_id" in frame_of(messages).columns
+    engine = _engine(spark, None)
     labels = read_user_labels(
-        _engine(spark, None).locate,
+        engine.locate,
         paths,
-        given.label_columns(extra_cols),
+        given.label_columns(engine.zone, extra_cols),
         ledger,
         level=level or given.label_level,
         find_owners=find_owners if has_ids else None,
         key_file=given.key_file,
-    )
+    ).table
     _log(ledger)
     return labels.to_pandas() if spark is None else spark.createDataFrame(labels)
 

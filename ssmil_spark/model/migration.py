@@ -33,8 +33,8 @@ def from_format_1(learned: dict[str, Any], params: dict[str, Any]) -> dict[str, 
     if "pooling" not in learned:  # a vectorizer
         return learned
     pooling, summary = learned["pooling"], learned["summary"]
+    mean = summary["messages"] / sum(summary["users"].values())
     if pooling["size_coefficient"]:
-        mean = summary["messages"] / sum(summary["users"].values())
         pooling = pooling | {
             # A positive term only lowers short timelines, and a guess must not raise them.
             "shortest": max(mean / _SPREAD_OF_LENGTHS * (pooling["size_coefficient"] < 0), 1),
@@ -49,4 +49,6 @@ def from_format_1(learned: dict[str, Any], params: dict[str, Any]) -> dict[str, 
         "as_in_format_1": True,
     }
     absent = dict.fromkeys(["symptoms", "screen", "blank_score"])
-    return learned | absent | {"pooling": pooling, "encoder": encoder}
+    return (
+        learned | absent | {"pooling": pooling, "encoder": encoder, "checks": {"mean_length": mean}}
+    )

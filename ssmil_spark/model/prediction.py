@@ -11,9 +11,9 @@ from ssmil_spark.errors import InputError
 from ssmil_spark.model.ranking import RANKING, FlagDownTo, rank_users
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.progress import advance
-from ssmil_spark.text.mentions import TermList
 from ssmil_spark.users.ordering import sorted_by
-from ssmil_spark.users.scoring import Scorer
+from ssmil_spark.users.profile import Profile
+from ssmil_spark.users.scoring import NO_LISTS, Lists, Scorer
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Prediction:
     counts: Counter[str]  # users, messages, flagged and, with a watch list, watched
     threshold: float
     likeliest: pa.Table  # the first few rows, in the order of RANKING
+    profiles: list[Profile]
 
 
 def scorer_for(posts: UserRows, model: TrainedModel) -> tuple[UserRows, Scorer]:
@@ -35,30 +36,32 @@ def scorer_for(posts: UserRows, model: TrainedModel) -> tuple[UserRows, Scorer]:
 def predict(
     posts: UserRows,
     model: TrainedModel,
-    watch: TermList,
+    lists: Lists,
     *,
     top: int | None = None,
     shown: int = 0,
 ) -> Prediction:
     """With `top`, exactly so many users are flagged, and ties are broken as RANKING breaks them."""
-    watched = watch if "text" in posts.schema.names else None
+    lists = lists if "text" in posts.schema.names else NO_LISTS
     posts, scorer = scorer_for(posts, model)
-    schema = scorer.user_schema(posts.schema, watched is not None)
+    schema = scorer.user_schema(posts.schema, lists)
     advance("scoring messages")
-    users, parts = posts.transform(partial(rank_users, scorer, watched, top or 0, shown), schema)
+    users, parts = posts.transform(partial(rank_users, scorer, lists, top or 0, shown), schema)
     posts.blocks.release()
 
     counts = Counter(
-        dict.fromkeys(["users", "messages", "flagged", *["watched"] * bool(watched)], 0)
+        dict.fromkeys(["users", "messages", "flagged", *["watched"] * bool(lists.watch)], 0)
     )
     for part in parts:
         counts.update(part.counts)
     if not parts:
         return Prediction(
-            users, counts, model.threshold if top is None else 1.0, schema.empty_table()
+            users, counts, model.threshold if top is None else 1.0, schema.empty_table(), []
         )
     likeliest = sorted_by(pa.concat_tables(part.likeliest for part in parts), RANKING)[:shown]
-    prediction = Prediction(users, counts, model.threshold, likeliest)
+    prediction = Prediction(
+        users, counts, model.threshold, likeliest, [part.profile for part in parts]
+    )
     if top is None:
         return prediction
     leaders = sorted_by(pa.concat_tables(part.leaders for part in parts), RANKING)[:top]

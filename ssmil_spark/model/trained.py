@@ -1,7 +1,7 @@
 """Everything that a fit learned. The commands and every estimator work with this one model."""
 
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from ssmil_spark.core.features import EMBEDDING, KEYWORDS
 from ssmil_spark.core.linear import LinearModel, Screen
-from ssmil_spark.core.pooling import Pooling
+from ssmil_spark.core.pooling import Pooling, shifted
 from ssmil_spark.model.storage import SavedStage
 from ssmil_spark.model.summary import TrainingSummary
+from ssmil_spark.selection.checks import Checks
 from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.text.encoder_files import EncoderPin
 from ssmil_spark.text.grammar import grammar_of
@@ -36,6 +37,7 @@ class TrainedModel:
     threshold: float
     held_out: HeldOutScores | None
     summary: TrainingSummary
+    checks: Checks
     encoder: str | None = None  # where it is now
     encoder_pin: EncoderPin | None = None
     grammar: str | None = None  # the text of the user's own, if they gave one
@@ -66,6 +68,12 @@ class TrainedModel:
             ]
         return [(self.names[j], float(weights[j])) for j in ranked[:count]]
 
+    def with_odds_shifted(self, log_odds: float) -> TrainedModel:
+        """It flags the same users."""
+        pooling = replace(self.linear.pooling, offset=self.linear.pooling.offset + log_odds)
+        linear = replace(self.linear, pooling=pooling)
+        return replace(self, linear=linear, threshold=shifted(self.threshold, log_odds))
+
     def scorer(self, share: Share) -> Scorer:
         pin, names = self.encoder_pin, pa.array(self.names, pa.string())
         embedder = Embedder.named(self.encoder or pin.name, share, pin) if pin else None
@@ -77,8 +85,11 @@ class TrainedModel:
         """Where nearly every word has a weight, single terms would be poor evidence."""
         if self.spelling is None:
             return None
-        grammar = grammar_of(self.grammar)
-        return Highlighter(TermList(symptoms_of(self.symptoms), grammar), grammar)
+        return Highlighter(self.symptom_list, grammar_of(self.grammar))
+
+    @cached_property
+    def symptom_list(self) -> TermList:
+        return TermList(symptoms_of(self.symptoms), grammar_of(self.grammar))
 
     def saved(self) -> SavedStage:
         linear, held_out, screen = self.linear, self.held_out, self.linear.screen
@@ -94,7 +105,9 @@ class TrainedModel:
             "encoder": self.encoder_pin and asdict(self.encoder_pin),
             "screen": screen and {k: v for k, v in vars(screen).items() if k != "coefficients"},
             "encoder_coefficients": linear.weights.get(EMBEDDING, np.empty(0)).tolist(),
-            "held_out": held_out and {k: v.tolist() for k, v in asdict(held_out).items()},
+            "held_out": held_out
+            and {k: v.tolist() for k, v in asdict(held_out).items() if v is not None},
+            "checks": asdict(self.checks),
             "summary": asdict(self.summary),
         }
         params = {"threshold": self.threshold} | ({"encoder": self.encoder} if self.encoder else {})
@@ -134,6 +147,7 @@ class TrainedModel:
             saved.params.get("threshold", 0.5),
             held_out and HeldOutScores(**{k: np.array(v) for k, v in held_out.items()}),
             TrainingSummary(**learned["summary"]),
+            Checks(**learned["checks"]),
             saved.params.get("encoder"),
             learned["encoder"] and EncoderPin(**learned["encoder"]),
             learned["grammar"],

@@ -91,6 +91,7 @@ def train(
         result.threshold,
         result.held_out,
         summary,
+        result.checks,
         embedder.pin.name if embedder else None,
         embedder.pin if embedder else None,
         options.grammar,

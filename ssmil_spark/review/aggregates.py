@@ -8,19 +8,19 @@ import numpy as np
 
 from ssmil_spark.core.arrays import Floats
 from ssmil_spark.core.features import Matrix
+from ssmil_spark.io.rules import Window
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.review.ranking import Ranked
-from ssmil_spark.review.verdicts import COVERED, VERDICT
+from ssmil_spark.review.verdicts import COVERED, REVIEWED
+from ssmil_spark.review.weeks import user_weeks, weeks_shown
 from ssmil_spark.text.attribution import WHOSE
 from ssmil_spark.users.blocks import DAYS, as_mask
 
 MOST_GROUPS = 200
-_MOST_WEEKS = 260
 _LAST_DAY = 120  # later days are counted with it, and days before the vaccination as -1
 _TOTALS = (
     *("users", "posts", "undated_posts", "flagged", "flagged_without_symptom"),
     *(
-        "flagged_without_date",
         "flagged_without_days",
         "watched",
         *(f"watched_{whose}" for whose in WHOSE),
@@ -35,10 +35,9 @@ Counts = dict[str, dict[Any, int]]  # by table, then by row
 def count_block(ranked: Ranked, zone: Zone) -> Counts:
     posts, users, flagged = ranked.posts, ranked.users, ranked.flagged
     days = zone.days(posts["created_at"])
-    mondays = days - (days + 3) % 7
     since = posts[DAYS].to_numpy().astype(float)[ranked.tops][flagged]
     symptoms = ranked.user_symptoms[np.flatnonzero(flagged)]
-    reviewed = ~np.isnan(ranked.highest(VERDICT))
+    reviewed = users.any(as_mask(posts[REVIEWED]))
     watched = np.array([np.diff(own.indptr) > 0 for own in ranked.user_watch])
     totals = (
         len(users),
@@ -46,19 +45,14 @@ def count_block(ranked: Ranked, zone: Zone) -> Counts:
         posts["created_at"].null_count,
         flagged.sum(),
         np.sum(np.diff(symptoms.indptr) == 0),
-        np.isnan(days[ranked.tops][flagged]).sum(),
         np.isnan(since).sum(),
         watched.any(axis=0).sum(),
         *watched.sum(axis=1),
-        np.sum(~np.isnan(ranked.highest("label"))),
+        np.sum(~np.isnan(ranked.labels)),
         reviewed.sum(),
         np.sum(reviewed & users.any(~as_mask(posts[COVERED]))),
     )
-    # Each user once in each of their weeks: the fraction tells the users apart.
-    dated = ~np.isnan(mondays)
-    active = np.floor(
-        np.unique((mondays + users.spread(np.arange(len(users)) / len(users)))[dated])
-    )
+    mondays, flagged_then = user_weeks(ranked, days)
     return {
         "totals": dict(zip(_TOTALS, map(int, totals), strict=True)),
         "symptoms": _by_group(symptoms, ranked.symptoms.of.groups),
@@ -66,13 +60,13 @@ def count_block(ranked: Ranked, zone: Zone) -> Counts:
             whose: _by_group(own, ranked.watch.of.groups)
             for whose, own in zip(WHOSE, ranked.user_watch, strict=True)
         },
-        "active": _by_value(active),
-        "flagged": _by_value(mondays[ranked.tops][flagged]),
+        "active": _by_value(mondays),
+        "flagged": _by_value(mondays[flagged_then]),
         "days": _by_value(np.clip(since, -1, _LAST_DAY)),
     }
 
 
-def overview(blocks: Iterable[Counts]) -> dict[str, Any]:
+def overview(blocks: Iterable[Counts], window: Window, zone: Zone) -> dict[str, Any]:
     counts: defaultdict[str, Counter[Any]] = defaultdict(Counter)
     for block in blocks:
         for table, rows in block.items():
@@ -82,8 +76,7 @@ def overview(blocks: Iterable[Counts]) -> dict[str, Any]:
         "totals": {name: counts["totals"][name] for name in _TOTALS},
         "symptoms": _largest(counts["symptoms"]),
         "watch": {whose: _largest(counts[whose]) for whose in WHOSE},
-        "weeks": _weeks(counts["active"], counts["flagged"]),
-        "weeks_left_off": max(len(counts["active"]) - _MOST_WEEKS, 0),
+        **weeks_shown(counts["active"], counts["flagged"], window, zone),
         "days": [[day, days[day]] for day in range(min([0, *days]), max(days, default=-1) + 1)],
         "last_day": _LAST_DAY,
     }
@@ -100,11 +93,3 @@ def _by_value(values: Floats) -> dict[int, int]:
 
 def _largest(counts: dict[str, int]) -> list[tuple[str, int]]:
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:MOST_GROUPS]
-
-
-def _weeks(active: Counter[int], flagged: Counter[int]) -> list[tuple[str, int, int]]:
-    """Monday, flagged users and active users. Silent weeks are put in, unless that makes many."""
-    mondays = sorted(active)[-_MOST_WEEKS:]
-    if mondays and mondays[-1] - mondays[0] < 7 * _MOST_WEEKS:
-        mondays = list(range(mondays[0], mondays[-1] + 1, 7))
-    return [(str(np.datetime64(day, "D")), flagged[day], active[day]) for day in mondays]

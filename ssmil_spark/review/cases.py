@@ -1,4 +1,4 @@
-"""The case list: each confirmed user, under their real id, with the post that was judged."""
+"""The case list: confirmed and disputed users, under their real ids, with the judged post."""
 
 from functools import partial
 from typing import Any
@@ -8,15 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmil_spark.engine.rows import UserRows
+from ssmil_spark.io.decisions import Decision, Standing, VerdictLog
 from ssmil_spark.io.tally import no_match_error
 from ssmil_spark.io.zones import Zone
 from ssmil_spark.progress import advance
 from ssmil_spark.review.ranking import Ranking, columns_of, post_ids
+from ssmil_spark.review.verdicts import SAID, utc_text
 from ssmil_spark.text.mentions import TermList
-from ssmil_spark.users.blocks import DAYS, TYPES, as_mask
+from ssmil_spark.users.blocks import DAYS, TYPES
 from ssmil_spark.users.lookup import UserLookup
 from ssmil_spark.users.ordering import sorted_by
 
+CONFIRMED, DISPUTED = "confirmed", "disputed"
 NOT_IN_INPUT = "user not in the input"
 _OPTIONAL = ("message_id", "created_at", DAYS)
 _TEXTS = pa.list_(pa.string())
@@ -25,39 +28,71 @@ _COLUMNS = {
     **dict.fromkeys(["symptoms", "watch_terms"], _TEXTS),
     **dict.fromkeys(["note", "model", "evidence"], pa.string()),
     "other_posts": _TEXTS,
+    **dict.fromkeys(["status", "verdicts", "whose", "serious"], pa.string()),
 }
 
 
-def case_list(posts: UserRows, verdicts: pa.Table, terms: tuple[TermList, TermList]) -> pa.Table:
-    """A row for every verdict of yes, oldest first. `evidence` says how its post was chosen."""
+def case_list(posts: UserRows, log: VerdictLog, terms: tuple[TermList, TermList]) -> pa.Table:
+    """Oldest first. `evidence` says how a row's post was chosen."""
     advance("finding the confirmed users")
-    confirmed = verdicts.filter(pc.field("label") == 1)
+    listed = {user: own for user, own in log.users.items() if own.confirming or own.disputed}
+    named = {user: [one.message_id for one in _in_favour(own)] for user, own in listed.items()}
     blocks = posts.map(
-        partial(_cases_in, UserLookup(confirmed), Ranking(None, *terms), posts.engine.zone)
+        partial(_cases_in, UserLookup.of(listed), named, Ranking(None, *terms), posts.engine.zone)
     )
     found = {case["user_id"]: case for cases, _ in blocks for case in cases}
-    if confirmed and not found:
+    if listed and not found:
         theirs = min(user for _, user in blocks)
-        raise no_match_error("the confirmed verdicts", "user", confirmed["user_id"], theirs)
-    given = confirmed.select(["user_id", "note", "model"]).to_pylist()
-    rows = [row | found.get(row["user_id"], {"evidence": NOT_IN_INPUT}) for row in given]
+        raise no_match_error("the confirmed verdicts", "user", pa.array(listed), theirs)
+    rows = [
+        _what_reviewers_said(standing)
+        | found.get(user, {"user_id": user, "evidence": NOT_IN_INPUT})
+        for user, standing in listed.items()
+    ]
     lacking = set(_OPTIONAL) - set(posts.schema.names)
     schema = pa.schema({name: kind for name, kind in _COLUMNS.items() if name not in lacking})
     order = [name for name in ("created_at", "user_id") if name not in lacking]
     return sorted_by(pa.Table.from_pylist(rows, schema), [(name, "ascending") for name in order])
 
 
+def _in_favour(standing: Standing) -> list[Decision]:
+    return standing.confirming or [verdict for verdict in standing.disputed if verdict.label]
+
+
+def _what_reviewers_said(standing: Standing) -> dict[str, str | None]:
+    def signed(decision: Decision, text: str) -> str:
+        return f"{decision.reviewer}: {text}" if decision.reviewer else text
+
+    def distinct(name: str) -> str:
+        given = (getattr(verdict, name) for verdict in _in_favour(standing) + standing.disputed)
+        return ", ".join(dict.fromkeys(filter(None, given)))
+
+    notes, alone = standing.notes, len(standing.history) == 1
+    said = {
+        "status": CONFIRMED if standing.confirming else DISPUTED,
+        "note": "\n".join(own.note if alone else signed(own, own.note) for own in notes),
+        "verdicts": "\n".join(
+            signed(own, f"{SAID[own.label]} {utc_text(own.time)}".strip())
+            for own in standing.verdicts
+        ),
+        "model": _in_favour(standing)[0].model,
+        **{name: distinct(name) for name in ("whose", "serious")},
+    }
+    return {name: text or None for name, text in said.items()}
+
+
 def _cases_in(
-    confirmed: UserLookup, ranking: Ranking, zone: Zone, block: pa.Table
+    listed: UserLookup, named: dict[str, list[str]], ranking: Ranking, zone: Zone, block: pa.Table
 ) -> tuple[list[dict[str, Any]], str]:
     """The block's cases, and one of its users as an example."""
     example = pc.min(block["user_id"]).as_py()
-    if not (block := confirmed.rows_in(block)):
+    if not (block := listed.rows_in(block)):
         return [], example
     ranked = ranking.of(block)
     posts, users = ranked.posts, ranked.users
-    judged = as_mask(pc.equal(post_ids(posts), confirmed.joined(posts)["message_id"]))
-    mentioning = ranked.symptoms.counts + ranked.watch.counts > 0
+    pairs = zip(posts["user_id"].to_pylist(), post_ids(posts).to_pylist(), strict=True)
+    judged = np.array([post in named[user] for user, post in pairs])
+    mentioning = ranked.symptoms.counts + ranked.watch.counts + judged > 0
     dates = zone.clock_times(posts["created_at"]).cast(pa.date32()).cast(pa.string())
     dated = pc.binary_join_element_wise(dates, posts["text"], ": ", null_handling="skip")
     further = pa.table({"created_at": posts["created_at"], "text": dated}).combine_chunks()

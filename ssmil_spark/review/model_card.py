@@ -1,15 +1,14 @@
 """What the page says about a model."""
 
 import math
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from ssmil_spark.core.arrays import even_sample
+from ssmil_spark.model.expectation import Expectation
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.selection.held_out import HeldOutScores
-from ssmil_spark.selection.thresholds import point_at
 from ssmil_spark.text.phones import mask_keyword
 
 _KEYWORDS = 15
@@ -17,7 +16,7 @@ _CURVE_POINTS = 300
 _CALIBRATION_BINS = 10
 
 
-def model_card(model: TrainedModel, masked: bool) -> dict[str, Any]:
+def model_card(model: TrainedModel, expected: Expectation, masked: bool) -> dict[str, Any]:
     summary, threshold = model.summary, model.threshold
 
     def keywords(raising: bool) -> list[tuple[str, float]]:
@@ -44,20 +43,26 @@ def model_card(model: TrainedModel, masked: bool) -> dict[str, Any]:
         "raising": keywords(True),
         "lowering": keywords(False),
         "threshold": threshold,
+        "warnings": list(expected.warnings),
+        "expected": expected.point and expected.point.summary(),
+        "why_unknown": expected.reason,
         "validation": model.held_out and _validation(model.held_out, threshold),
     }
 
 
-def _validation(scores: HeldOutScores, threshold: float) -> dict[str, Any]:
-    curve = scores.curve.thinned(_CURVE_POINTS)
-    flagged = scores.probabilities >= threshold
-    return asdict(point_at(scores, threshold)) | {
-        "false_positive_rate": float(scores.negatives[flagged].sum() / scores.negatives.sum()),
-        "auc": scores.auc,
-        "aupr": scores.aupr,
+def _validation(held_out: HeldOutScores, threshold: float) -> dict[str, Any]:
+    scores = held_out.surveyed()
+    curve, flagged = scores.curve.thinned(_CURVE_POINTS), held_out.probabilities >= threshold
+    negatives = scores.negatives
+    return {
+        "weighted": held_out.survey is not None,
+        "positive_share": scores.positive_share,
+        "false_positive_rate": float(negatives[flagged].sum() / (negatives.sum() or 1)),
+        "auc": held_out.auc,
+        "auc_interval": held_out.auc_interval,
         "roc": [[0, 0], *_points(curve.false_positive_rate, curve.recall)],
         "pr": _points(curve.recall, curve.precision),
-        "calibration": _calibration(scores),
+        "calibration": _calibration(held_out),
     }
 
 

@@ -8,12 +8,19 @@ from string import Template
 from typing import Any
 
 from ssmil_spark.io.cells import AT_RISK, HARMLESS, INNER_BREAK, INNER_FORMULA
+from ssmil_spark.review.lists import LISTS
 
 MAX_BYTES = 4_900_000
-LISTS = ("queue", "teach", "watch")
-_SCRIPTS = ("dom", "marks", "cards", "lists", "charts", "overview", "model", "main")
+_SCRIPTS = (
+    *("dom", "marks", "files", "posts", "cards", "introductions", "lists"),
+    *("charts", "overview", "model", "main"),
+)
 # The rules that the readers undo.
-_SHEET_RULES = {"at_risk": f"(?!{HARMLESS}){AT_RISK}", "inner_formula": INNER_BREAK + INNER_FORMULA}
+_SHEET_RULES = {
+    "at_risk": f"(?!{HARMLESS}){AT_RISK}",
+    "inner_break": INNER_BREAK,
+    "inner_formula": INNER_FORMULA,
+}
 
 
 def render(content: dict[str, Any]) -> bytes:

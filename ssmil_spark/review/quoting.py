@@ -28,6 +28,7 @@ Span = tuple[int, int]
 class Quote:
     pieces: list[Piece]
     found: set[str]  # the keywords that the text holds
+    groups: list[str]  # of the listed terms that the pieces show
 
 
 def quote(
@@ -57,7 +58,15 @@ def quote(
                 kinds[placed.span(first)[0] : placed.span(last)[1]] = number
         anchors = list(dict.fromkeys(placed.span(places[0][0])[0] for _, places in terms))
         names = np.array(["", *(kind for kind, _ in terms)])
-        quotes.append(Quote(list(_pieces(text, anchors, kinds, names)), set(counted)))
+        excerpts = list(_excerpts(text, anchors[:_MOST_EXCERPTS] or [0]))
+        groups = {
+            found.of.groups[group]
+            for found in (watched.in_post(row), felt.in_post(row))
+            for group, first in zip(found.groups, found.first, strict=True)
+            if any(start <= placed.span(first)[0] < end for start, end in excerpts)
+        }
+        pieces = list(_pieces(text, excerpts, kinds, names))
+        quotes.append(Quote(pieces, set(counted), sorted(groups)))
     return quotes
 
 
@@ -124,9 +133,9 @@ class _PlacedTokens:
                 yield token, (start + found, start + at)
 
 
-def _pieces(text: str, anchors: list[int], kinds: Ints, names: np.ndarray) -> Iterator[Piece]:
+def _pieces(text: str, excerpts: list[Span], kinds: Ints, names: np.ndarray) -> Iterator[Piece]:
     done = 0
-    for start, end in _excerpts(text, anchors[:_MOST_EXCERPTS] or [0]):
+    for start, end in excerpts:
         if start > done:
             yield GAP
         done = max(start, done)

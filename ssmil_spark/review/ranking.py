@@ -20,6 +20,7 @@ from ssmil_spark.users.scoring import Scorer, evidence_order, top_rows
 
 # Without a model, a symptom group counts 1, and a negated one this much.
 _NEGATED_SYMPTOM = 0.01
+NO_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -87,18 +88,33 @@ class Ranked:
             return self._verdicts(self.users.max(self.scores))
         return self._verdicts(self.scorer.model.pooling.user_scores(self.scores, self.users))
 
+    def flagged_apart(self, rows: Ints, parts: Runs) -> Mask:
+        """Whether each part of these posts would be flagged if its user had no others."""
+        if self.scorer is None:
+            return self._flags(parts.max(self.scores[rows]))
+        scores = self.scores[rows]
+        if self.scorer.model.screen is not None and not np.array_equal(
+            parts.sizes, self.users.sizes
+        ):
+            # Which posts the encoder reads depends on the posts beside them.
+            scores = self.scorer.score(self.posts.take(rows), self.tokens.only(rows), parts).totals
+        return self._flags(self.scorer.model.pooling.user_scores(scores, parts))
+
     @property
     def flagged(self) -> Mask:
-        flagged: Mask = self.user_verdicts["prediction"] == 1
-        return flagged
+        return self._flags(self.user_verdicts["score"])
+
+    @cached_property
+    def telling(self) -> Mask:
+        """The posts whose symptoms are their user's."""
+        if self.scorer is None:
+            return self._flags(self.scores)
+        return self.scorer.telling(self.scores, self.tops)
 
     @cached_property
     def user_symptoms(self) -> Matrix:
-        """Users by groups: those of the evidence, and of other flagged posts."""
-        alone = self.scorer.model.pooling.lone_scores(self.scores) if self.scorer else self.scores
-        telling = self._verdicts(alone)["prediction"] == 1
-        telling[self.tops] = True
-        return self.by_user(self.symptoms.affirmed.by_group(), telling)
+        """Users by groups."""
+        return self.by_user(self.symptoms.affirmed.by_group(), self.telling)
 
     @cached_property
     def user_watch(self) -> list[Matrix]:
@@ -113,9 +129,23 @@ class Ranked:
         shape = len(self.users), len(self.scores)
         return sparse.csr_array((np.ones(len(rows), bool), rows, bounds), shape) @ matrix
 
-    def highest(self, name: str) -> Floats:
-        """Each user's greatest number in a column, NaN where they have none."""
-        return np.asarray(np.fmax.reduceat(self.posts[name].to_numpy(), self.users.starts))
+    @cached_property
+    def labels(self) -> Floats:
+        """Each user's, NaN where they have none."""
+        return np.asarray(np.fmax.reduceat(self.posts["label"].to_numpy(), self.users.starts))
+
+    @cached_property
+    def user_ids(self) -> pa.ChunkedArray:
+        return self.posts["user_id"].take(self.users.starts)
+
+    @cached_property
+    def last_times(self) -> Ints:
+        """Each user's, in microseconds. NO_TIME where none of their posts has a date."""
+        times = self.posts["created_at"].cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+        return np.asarray(np.maximum.reduceat(times, self.users.starts))
+
+    def _flags(self, scores: Floats) -> Mask:
+        return np.asarray(self._verdicts(scores)["prediction"] == 1)
 
     def _verdicts(self, scores: Floats) -> dict[str, Floats]:
         if self.scorer is not None:

@@ -7,18 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
-from ssmil_spark.core.arrays import Ints, Mask, offsets_of, ranges, run_starts
-from ssmil_spark.core.features import Matrix
+from ssmil_spark.core.arrays import Ints, Mask
 from ssmil_spark.review.ranking import Ranked, post_keys
+from ssmil_spark.review.wording import as_lists, as_matrix, content_words
 from ssmil_spark.text.attribution import OTHER
 from ssmil_spark.text.mentions import TIERS
-from ssmil_spark.text.terms import hash_words
 from ssmil_spark.users.blocks import KEY, column
 
-_MOST_WORDS = 40  # of a long post, those with the least hashes: a MinHash
-_STEM = 5  # letters, so that "suffers" and "suffered" are one word
 # Shared words, as a share of the words in either post. News is retold freely. People's own reports
 # are alike by nature, so only a long one that is nearly word for word is taken for a copy.
 _RETOLD, _COPIED, _FEWEST_TO_COPY = 0.4, 0.8, 8
@@ -38,8 +34,8 @@ def watched_posts(ranked: Ranked) -> pa.Table:
             **{name: posts[name] for name in ("user_id", KEY, "created_at")},
             "post_key": post_keys(posts),
             "tier": found.best_tiers[rows],
-            "groups": _as_lists(found.by_group()[rows]),
-            "words": _content_words(ranked, rows),
+            "groups": as_lists(found.by_group()[rows]),
+            "words": content_words(ranked, rows),
         }
     )
 
@@ -67,7 +63,7 @@ class _Likeness:
     def __init__(self, posts: pa.Table) -> None:
         self.tiers, self.authors = posts["tier"].to_numpy(), posts[KEY].to_numpy()
         self._times = posts["created_at"].to_numpy()
-        self.groups, self._words = (_as_matrix(column(posts, name)) for name in ("groups", "words"))
+        self.groups, self._words = (as_matrix(column(posts, name)) for name in ("groups", "words"))
         self._posts_by_word, self._sizes = self._words.T.tocsr(), np.diff(self._words.indptr)
 
     def story_of(self, post: int, waiting: Mask) -> Ints:
@@ -114,28 +110,3 @@ def _in_turns(likeness: _Likeness, newest_first: Ints, waiting: Mask) -> Iterato
             if (post := next((post for post in queue if waiting[post]), None)) is not None:
                 yield post
                 queues.append(queue)
-
-
-def _content_words(ranked: Ranked, rows: Ints) -> pa.Array:
-    """For each post, the hashes of its distinct words, without those that any sentence has."""
-    tokens = ranked.tokens.only(rows)
-    stems = hash_words(pc.utf8_slice_codeunits(tokens.words, 0, _STEM)) >> np.uint64(33)
-    places = tokens.where(ranked.watch.of.content_words(tokens))
-    pairs = np.sort(tokens.messages_of(places) << 31 | stems.astype(int)[tokens.ids[places]])
-    pairs = pairs[run_starts(pairs)]
-    bounds = np.searchsorted(pairs, np.arange(len(rows) + 1) << 31)
-    sizes = np.minimum(np.diff(bounds), _MOST_WORDS)
-    words = (pairs[ranges(bounds[:-1], sizes)] % 2**31).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets_of(sizes), words)
-
-
-def _as_lists(matrix: Matrix) -> pa.Array:
-    return pa.ListArray.from_arrays(matrix.indptr, matrix.indices.astype(np.int32))
-
-
-def _as_matrix(lists: pa.Array) -> Matrix:
-    values, columns = np.unique(lists.flatten().to_numpy(), return_inverse=True)
-    bounds = offsets_of(pc.list_value_length(lists).to_numpy())
-    return sparse.csr_array(
-        (np.ones(len(columns), bool), columns, bounds), (len(lists), len(values))
-    )

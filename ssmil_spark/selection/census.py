@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmil_spark.core import features
 from ssmil_spark.core.arrays import Floats, Ints
-from ssmil_spark.core.bags import MOST_COUNTED, NEGATIVE, POSITIVE, UNLABELLED
+from ssmil_spark.core.bags import LONGEST_COUNTED, MOST_COUNTED, NEGATIVE, POSITIVE, UNLABELLED
 from ssmil_spark.core.features import KEYWORDS
 from ssmil_spark.errors import InputError
 from ssmil_spark.solver.shard import Shard
@@ -26,7 +26,13 @@ class Census:
         counts = total(workers.ask(_Count(capped)))
         self.users, self.messages = counts.users.astype(int), counts.messages.astype(int)
         self.counted_messages, self.bystanders = counts.counted_messages, counts.bystanders
+        self._loss_weights = counts.loss_weights
         self.nonzeros, self.frequencies = counts.nonzeros, counts.frequencies
+        self.lengths, self.weights, self.audited = (
+            counts.lengths,
+            counts.weights,
+            counts.audited > 0,
+        )
         self.groups = features.stretches(workers.ask(_Widths())[0])  # where each lies in θ
         self.keywords = self.groups[KEYWORDS]
         self.idf = features.inverse_frequencies(self.frequencies, counts.documents)
@@ -52,7 +58,16 @@ class Census:
 
     @property
     def positive_share(self) -> float:
-        return float(self.users[POSITIVE] / self.labelled)
+        """Of the users that the labelled ones stand for."""
+        return float(self.weights[POSITIVE] / self.weights.sum())
+
+    @property
+    def weight_scale(self) -> float:
+        return float(self.labelled / self._loss_weights) if self.labelled else 1.0
+
+    @property
+    def mean_length(self) -> float:
+        return float(np.average(np.arange(LONGEST_COUNTED + 1), weights=self.lengths.sum(axis=0)))
 
     @property
     def messages_per_user(self) -> float:
@@ -110,6 +125,10 @@ class _Counts:
     bystanders: int
     documents: int  # the messages that the frequencies count
     frequencies: Ints  # by keyword
+    lengths: Ints  # by label, a histogram
+    weights: Floats  # the users that the negative and the positive ones stand for
+    loss_weights: float
+    audited: int  # blocks whose users stand for others
 
 
 @dataclass(frozen=True)
@@ -137,7 +156,24 @@ class _Count(Request[Shard, _Counts]):
             documents -= len(surplus)
             frequencies -= features.nonzeros_by_column(bags.features.groups[KEYWORDS][surplus])
         bystanders = sum(len(bags.users) for bags in shard.bystanders)
-        return _Counts(users, messages, counted, nonzeros, bystanders, documents, frequencies)
+        counts = users, messages, counted, nonzeros, bystanders, documents, frequencies
+        return _Counts(*counts, _lengths(shard), *_weights(shard))
+
+
+def _lengths(shard: Shard) -> Ints:
+    lengths = np.zeros((3, LONGEST_COUNTED + 1), dtype=np.int64)
+    for bags in shard.everyone:
+        np.add.at(lengths, (bags.labels, np.minimum(bags.users.sizes, LONGEST_COUNTED)), 1)
+    return lengths
+
+
+def _weights(shard: Shard) -> tuple[Floats, float, int]:
+    labelled = [bags for bags in shard.given if bags.labelled]
+    weights = sum(
+        (np.bincount(own.labels, own.population_weights, 2) for own in labelled), np.zeros(2)
+    )
+    audited = sum(bags.stands_for is not None for bags in labelled)
+    return weights, float(sum(bags.loss_weights.sum() for bags in labelled)), audited
 
 
 @dataclass(frozen=True)

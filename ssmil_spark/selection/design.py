@@ -54,7 +54,7 @@ class Design:
         if form != self._form:
             self._form = form
             offsets = self.census.offsets(choice.weighting)
-            self.workers.prepare(_Weigh(*form, self.census.idf, offsets))
+            self.workers.prepare(_Weigh(*form, self.census.idf, offsets, self.census.weight_scale))
 
     def loss(self, choice: Hyperparameters, held_out: int = -1) -> Loss:
         """ν is raised to make up for the unlabelled users that the sample lacks."""
@@ -122,8 +122,10 @@ class _Weigh(Request[Shard, None]):
     sample: Sample
     idf: Floats
     offsets: Floats
+    weight_scale: float
 
     def answer(self, shard: Shard) -> None:
+        shard.weight_scale = self.weight_scale
         shard.work_on(map(self._weighed, coalesced(self._sampled(shard))))
 
     def _weighed(self, bags: Bags) -> Bags:

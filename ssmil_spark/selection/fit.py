@@ -13,6 +13,7 @@ from ssmil_spark.core.features import EMBEDDING
 from ssmil_spark.core.linear import LinearModel
 from ssmil_spark.core.losses import Penalty
 from ssmil_spark.core.pooling import Pooling
+from ssmil_spark.selection.checks import Checks, count_auc
 from ssmil_spark.selection.design import Design
 from ssmil_spark.selection.distillation import distil
 from ssmil_spark.selection.held_out import HeldOutScores, score_above
@@ -56,6 +57,7 @@ class Fit:
     held_out: HeldOutScores | None
     report: FitReport
     spelling: Floats  # for each run of letters, its γ in the model and in any screen
+    checks: Checks
 
 
 def fit(workers: Workers[Shard], settings: Settings, hints: Hints = NO_HINTS) -> Fit:
@@ -92,7 +94,10 @@ def fit(workers: Workers[Shard], settings: Settings, hints: Hints = NO_HINTS) ->
         search={"reason": outcome.reason, "passes": outcome.passes, "trials": outcome.trials},
     )
     spelling = design.basis.stretches.get(SPELLING, slice(0))
-    return Fit(model, threshold, scores, report, np.column_stack([theta, screening])[spelling])
+    checks = Checks(design.given.mean_length, count_auc(design.given), outcome.picked)
+    return Fit(
+        model, threshold, scores, report, np.column_stack([theta, screening])[spelling], checks
+    )
 
 
 def _model(

@@ -1,13 +1,13 @@
 """Held-out scores as a histogram of fixed size, and what can be learned from one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from ssmil_spark.core.arrays import Floats, Ints
-from ssmil_spark.core.metrics import Curve
+from ssmil_spark.core.metrics import Curve, ratio
 from ssmil_spark.core.pooling import Calibration
 
 # Bins are even in asinh(score): fine near zero, and reaching to ±200.
@@ -32,9 +32,10 @@ def mean_score(counts: Ints) -> float:
     return float(counts @ _CENTRES / counts.sum())
 
 
-def count_scores(scores: Floats, labels: Ints) -> Ints:
+def count_scores(scores: Floats, labels: Ints, weights: Floats | float = 1.0) -> Floats:
     """The negative users' histogram, followed by the positive users'."""
-    return np.bincount(bins_of(scores) + BINS * labels.astype(int), minlength=2 * BINS)
+    cells = bins_of(scores) + BINS * labels.astype(int)
+    return np.bincount(cells, np.broadcast_to(weights, len(cells)), 2 * BINS).astype(float)
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,35 @@ class HeldOutScores:
     """The bins that are in use, from the highest score down."""
 
     scores: Floats
-    negatives: Ints
-    positives: Ints
+    negatives: Floats
+    positives: Floats
+    # Where users stand for others: the sums of an `Outcomes`, each by label and by bin.
+    survey: Floats | None = None
 
     @classmethod
-    def of(cls, counts: Ints) -> HeldOutScores:
+    def of(cls, counts: Floats, survey: Floats | None = None) -> HeldOutScores:
         negatives, positives = counts.reshape(2, BINS)
         used = np.flatnonzero(negatives + positives)[::-1]
-        return cls(_CENTRES[used], negatives[used], positives[used])
+        kept = None if survey is None else survey.reshape(3, 2, BINS)[..., used]
+        return cls(_CENTRES[used], negatives[used], positives[used], kept)
+
+    @property
+    def sums(self) -> Floats:
+        return (
+            np.array([[self.negatives, self.positives]] * 3, float)
+            if self.survey is None
+            else self.survey
+        )
+
+    def surveyed(self, prevalence: float | None = None) -> HeldOutScores:
+        """Weighted as the figures are, at any given share of positive users."""
+        weights = self.sums[0]
+        if prevalence is not None:
+            weights = (
+                weights
+                * ratio(np.array([1 - prevalence, prevalence]), weights.sum(axis=1), 1)[:, None]
+            )
+        return replace(self, negatives=weights[0], positives=weights[1])
 
     @property
     def positive_share(self) -> float:
@@ -78,6 +100,16 @@ class HeldOutScores:
     @property
     def auc(self) -> float:
         return float(self.curve.auc)
+
+    @property
+    def auc_interval(self) -> tuple[float, float]:
+        """Of 95%, by Hanley and McNeil's (1982) variance and the weights' effective numbers."""
+        weights, squares, _ = self.sums.sum(axis=2)
+        negatives, positives = np.maximum(ratio(weights**2, squares, 1), 1)
+        auc = self.auc
+        spread = 1 + (positives - 1) * (1 - auc) / (2 - auc) + (negatives - 1) * auc / (1 + auc)
+        margin = 1.96 * float(np.sqrt(auc * (1 - auc) * spread / (negatives * positives)))
+        return max(auc - margin, 0.0), min(auc + margin, 1.0)
 
     @property
     def aupr(self) -> float:

@@ -62,6 +62,8 @@ class _Label(Request[Shard, None]):
 
     def answer(self, shard: Shard) -> None:
         for block, bins in self.scores.bins(shard):
-            labelled = replace(block.bags, labels=(bins >= self.low).astype(np.int8))
+            labelled = replace(
+                block.bags, labels=(bins >= self.low).astype(np.int8), stands_for=None
+            )
             sure = (bins < self.low) | (bins >= self.high)
             block.pseudo_labelled = Block(labelled.select(sure), shard.keep) if sure.any() else None

@@ -12,6 +12,7 @@ from ssmil_spark.core.arrays import Floats
 from ssmil_spark.core.bags import POSITIVE, UNLABELLED
 from ssmil_spark.core.features import EMBEDDING
 from ssmil_spark.selection.candidates import as_given, first_guess, forms_of, poolings_of
+from ssmil_spark.selection.checks import keywords_set_labelled_apart
 from ssmil_spark.selection.design import EVERYONE, Design, Sample
 from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.selection.settings import Hyperparameters, Settings
@@ -24,6 +25,8 @@ _LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
 # Texts are all of one scale, and fewer labels than this cannot better their first penalties.
 _LABELS_TO_TUNE_TEXT = 100
+# Standard errors between the labelled and the unlabelled users' mean scores.
+_ALIKE_ERRORS, _UNLIKE_ERRORS = 2.0, 3.0
 _STEP = 3.0
 _MOST_STEPS = 6
 # The total weight of the unlabelled users with pseudo-labels, as a multiple of the labelled.
@@ -41,6 +44,7 @@ class Outcome:
     scores: HeldOutScores | None = None
     passes: int = 0
     trials: list[dict[str, Any]] = field(default_factory=list)
+    picked: bool = False  # see `Checks`
 
 
 def choose(design: Design, settings: Settings) -> Outcome:
@@ -101,9 +105,12 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
             validation.trial(replace(as_given(design, settings), l1=l1, nu=0.0))
     else:
         _explore(validation, design, settings, sample)
-    _try_unlabelled(validation, design, settings)
+    gap = validation.unlabelled_gap()
+    _try_unlabelled(validation, design, settings, gap)
 
-    winner = validation.leader
+    winner, audited = validation.leader, design.census.audited
+    picked = not audited and (gap > _UNLIKE_ERRORS or keywords_set_labelled_apart(design))
+    scores = validation.surveyed_scores() if audited else winner.scores
     final = _final(winner.choice, sample)
     where = f" on {sample.labelled:.0%} of the users" if sample.labelled < 1 else ""
     reason = (
@@ -115,9 +122,10 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
         reason,
         final,
         np.mean(winner.thetas, axis=0),
-        validation.one_fold_of(final) if sample.labelled < 1 else winner.scores,
+        validation.one_fold_of(final) if sample.labelled < 1 and not audited else scores,
         validation.trace.passes,
         [_described(trial) for trial in validation.trials.values()],
+        picked,
     )
 
 
@@ -189,7 +197,7 @@ def _walk(validation: Validation, candidate: Callable[[int], Hyperparameters]) -
             return
 
 
-def _try_unlabelled(validation: Validation, design: Design, settings: Settings) -> None:
+def _try_unlabelled(validation: Validation, design: Design, settings: Settings, gap: float) -> None:
     leader, unlabelled = validation.leader.choice, int(design.census.users[UNLABELLED])
     if settings.nu:
         validation.trial(replace(leader, nu=settings.nu), Needs.NOTHING)
@@ -199,7 +207,7 @@ def _try_unlabelled(validation: Validation, design: Design, settings: Settings) 
         nu = min(1.0, _PSEUDO_LABEL_WEIGHT * design.census.labelled / unlabelled)
         # They help most where labels are too few to prove it, but only if the share of positives
         # among the labelled users holds for the others.
-        needs = Needs.NO_CLEAR_LOSS if validation.unlabelled_are_alike() else Needs.CLEAR_GAIN
+        needs = Needs.NO_CLEAR_LOSS if gap < _ALIKE_ERRORS else Needs.CLEAR_GAIN
         validation.trial(replace(leader, nu=nu, guessed=True), needs)
 
 

@@ -1,9 +1,12 @@
 """Where to draw the line, and what to expect there, from a model's out-of-fold scores."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
+from ssmil_spark.core.estimates import Estimate, Outcomes
 from ssmil_spark.errors import InputError
 from ssmil_spark.selection.held_out import HeldOutScores
 
@@ -13,33 +16,42 @@ class OperatingPoint:
     """Precision holds only where `positive_share` of the users are positive."""
 
     threshold: float
-    precision: float
-    recall: float
+    estimate: Estimate
     positive_share: float
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, threshold: float, flagged: float = math.inf) -> OperatingPoint:
+        return cls(threshold, outcomes.estimate(flagged), outcomes.positive_share)
+
+    def summary(self) -> dict[str, Any]:
+        figures = {k: v for k, v in asdict(self.estimate).items() if not k.startswith("missed")}
+        return {"threshold": self.threshold, **figures, "positive_share": self.positive_share}
 
     def __str__(self) -> str:
         return (
-            f"precision {self.precision:.2f} and recall {self.recall:.2f} in cross-validation, "
-            f"assuming that {self.positive_share:.1%} of users are positive, like the labelled"
+            f"{self.estimate}, from {self.estimate.verdicts:,} held-out labelled users, "
+            f"where {self.positive_share:.1%} of users are positive"
         )
 
 
-def point_at(scores: HeldOutScores, threshold: float) -> OperatingPoint:
-    last = max(int((scores.probabilities >= threshold).sum()) - 1, 0)
-    precision, recall = float(scores.precision[last]), float(scores.recall[last])
-    return OperatingPoint(threshold, precision, recall, scores.positive_share)
+def outcomes_at(scores: HeldOutScores, threshold: float) -> Outcomes:
+    flagged = scores.probabilities >= threshold
+    return Outcomes(*(np.array([~flagged, flagged]) @ sums.T for sums in scores.sums))
 
 
-def threshold_for_precision(scores: HeldOutScores, precision: float) -> float:
+def threshold_for_precision(
+    scores: HeldOutScores, precision: float, prevalence: float | None = None
+) -> float:
     """The threshold with the most recall among those that reach this precision."""
-    enough = np.flatnonzero(scores.precision >= precision)
+    curve = scores.surveyed(prevalence).curve
+    enough = np.flatnonzero(curve.precision >= precision)
     if not len(enough):
         raise InputError(
             f"no threshold reached a precision of {precision:g} in cross-validation; "
-            f"the best was {scores.precision.max():.2f}"
+            f"the best was {curve.precision.max():.2f}"
         )
-    return float(scores.thresholds[enough[scores.recall[enough].argmax()]])
+    return float(scores.thresholds[enough[curve.recall[enough].argmax()]])
 
 
 def threshold_for_recall(scores: HeldOutScores, recall: float) -> float:
-    return float(scores.thresholds[np.argmax(scores.recall >= recall)])
+    return float(scores.thresholds[np.argmax(scores.surveyed().recall >= recall)])

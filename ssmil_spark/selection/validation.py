@@ -1,13 +1,16 @@
 """Cross-validating one candidate after another, each starting from where the last ones ended."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from operator import attrgetter
+from typing import ClassVar
 
 import numpy as np
 
-from ssmil_spark.core.arrays import Floats, Ints
+from ssmil_spark.core.arrays import Floats
+from ssmil_spark.core.bags import Bags
 from ssmil_spark.core.losses import Penalty
 from ssmil_spark.progress import advance
 from ssmil_spark.selection.design import Design, Sample
@@ -32,7 +35,6 @@ _TIE = 0.003
 # A candidate that is not ahead on this many users is unlikely to end clearly ahead.
 _USERS_TO_TELL = 300
 _ITERATIONS = 60
-_ALIKE_ERRORS = 2.0  # standard errors between two mean scores
 
 
 class Needs(Enum):
@@ -102,9 +104,9 @@ class Validation:
         # A model without keywords could show no evidence, however well it ranks.
         return better and trial.complete and trial.nonzeros > 0
 
-    def unlabelled_are_alike(self) -> bool:
-        """Whether the leader scores them as it scores held-out labelled users, on average. It does
-        not if the labelled users were picked for looking positive."""
+    def unlabelled_gap(self) -> float:
+        """How far the leader's mean score of unlabelled users lies from that of held-out labelled
+        ones, in standard errors. It is large if those were picked for looking positive."""
         choice, held_out = self.leader.choice, self.leader.scores
         self._design.apply(choice, self._sample)
         self.trace.passes += FOLDS
@@ -114,10 +116,25 @@ class Validation:
         )
         others = total([total(self._design.workers.ask(request)) for request in requests])
         if not others.any():
-            return False
+            return 0.0
         users = held_out.negatives + held_out.positives
         gaps = held_out.scores - mean_score(others)
-        return bool(abs(users @ gaps) < _ALIKE_ERRORS * math.sqrt(users @ gaps**2))
+        # Each unlabelled user is in every fold's histogram.
+        variance = users @ gaps**2 * (1 + FOLDS * users.sum() / others.sum())
+        return float(abs(users @ gaps) / math.sqrt(variance)) if variance else 0.0
+
+    def surveyed_scores(self) -> HeldOutScores:
+        """The leader's, with each labelled user weighted by the users that they stand for."""
+        choice = self.leader.choice
+        self._design.apply(choice, self._sample)
+        self.trace.passes += FOLDS
+        a = math.inf if self._exact_max else choice.a
+        requests = (
+            _SurveyScores(self._scoring(theta), a, fold, choice.mean_weight)
+            for fold, theta in enumerate(self.leader.thetas)
+        )
+        sums = total([total(self._design.workers.ask(request)) for request in requests])
+        return HeldOutScores.of(sums[0] * self._users / sums[0].sum(), sums[1:])
 
     def one_fold_of(self, sample: Sample) -> HeldOutScores:
         """The leader's scores when it is fitted to a larger sample, which makes them surer."""
@@ -128,14 +145,14 @@ class Validation:
     def _run(self, choice: Hyperparameters, leader: Trial | None, to_the_end: bool) -> Trial:
         advance("searching", f"candidate {len(self.trials) + 1}, pass {self.trace.passes}")
         self._design.apply(choice, self._sample)
-        counts, losses, thetas = np.zeros(2 * BINS, dtype=int), [], []
+        counts, losses, thetas = np.zeros(2 * BINS), [], []
         for fold in range(FOLDS):
             theta, held_out = self._fold(choice, fold, leader)
             thetas.append(theta)
             counts += held_out
             scores = HeldOutScores.of(counts)
             losses.append(scores.log_loss)
-            seen = int((scores.positives + scores.negatives).sum())
+            seen = math.ceil((scores.positives + scores.negatives).sum())
             ratio = losses[-1] / leader.losses[fold] if leader else 1.0
             if leader and not to_the_end and ratio > self._hopeless(choice, leader, seen, fold + 1):
                 break
@@ -169,7 +186,7 @@ class Validation:
 
     def _fold(
         self, choice: Hyperparameters, fold: int, leader: Trial | None
-    ) -> tuple[Floats, Ints]:
+    ) -> tuple[Floats, Floats]:
         """θ without this fold, and the histogram of the fold's scores."""
         design, penalty = self._design, self._design.penalty(choice)
         solver = self._solver(choice, fold, leader, penalty)
@@ -189,21 +206,42 @@ class Validation:
 
 
 @dataclass(frozen=True)
-class FoldScores(Request[Shard, Ints]):
+class FoldScores(Request[Shard, Floats]):
     """The histograms of `count_scores`, of one fold's users."""
 
     theta: SparseTheta
     a: float
     fold: int
     mean_weight: float = 0.0
+    _ROWS: ClassVar[int] = 1
 
-    def answer(self, shard: Shard) -> Ints:
-        theta, counts = self.theta.dense(), np.zeros(2 * BINS, dtype=np.int64)
+    def answer(self, shard: Shard) -> Floats:
+        theta, counts = self.theta.dense(), np.zeros((self._ROWS, 2 * BINS))
         for block, _ in shard.weighted_blocks(nu=0.0):
             inside = shard.folds_of(block) == self.fold
             scores = block.user_scores(theta, self.a, self.mean_weight)
-            counts += count_scores(scores[inside], block.bags.labels[inside])
-        return counts
+            for row, weights in zip(counts, self._weights(shard, block.bags), strict=True):
+                row += count_scores(scores, block.bags.labels, weights * inside)
+        return counts.squeeze()
+
+    def _weights(self, shard: Shard, bags: Bags) -> Sequence[Floats | float]:
+        return [shard.weights_of(bags)]
+
+
+@dataclass(frozen=True)
+class _SurveyScores(FoldScores):
+    """By the weights that choose the threshold, and then by those of a `HeldOutScores.survey`."""
+
+    _ROWS: ClassVar[int] = 4
+
+    def _weights(self, shard: Shard, bags: Bags) -> Sequence[Floats | float]:
+        assert bags.stands_for is not None
+        return (
+            bags.population_weights,
+            bags.stands_for,
+            bags.stands_for**2,
+            np.sign(bags.stands_for),
+        )
 
 
 def _noise(users: int, folds: int) -> float:

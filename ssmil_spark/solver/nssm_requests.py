@@ -58,7 +58,8 @@ class BeginRound(Request[Shard, Pulls]):
         pulls = Pulls(*np.zeros((2, len(theta))))
         for block, weight in shard.weighted_blocks(self.nu):
             if block.splitting is None:
-                block.splitting = Splitting(block.bags, weight, theta, self.rho)
+                weights = weight * shard.weights_of(block.bags)
+                block.splitting = Splitting(block.bags, weights, theta, self.rho)
                 if self.warm_a:
                     block.splitting.warm_duals(self.warm_a)
             if self.warm_a:

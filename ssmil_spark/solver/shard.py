@@ -69,6 +69,7 @@ class Shard:
     ) -> None:
         self.keep = keep
         self.fold_rule: tuple[int, Ints] | None = None  # a seed, and the fold of each draw
+        self.weight_scale = 1.0  # at which the labelled users' weights have a mean of 1
         self.hold(bags, widths)
 
     def hold(self, bags: Iterable[Bags], widths: dict[str, int]) -> None:
@@ -100,6 +101,11 @@ class Shard:
         for block in self.blocks:
             if block.bags.labelled or nu > 0:
                 yield block, 1.0 if block.bags.labelled else nu
+
+    def weights_of(self, bags: Bags) -> Floats | float:
+        """What each user's loss is multiplied by."""
+        weighted = bags.labelled and bags.stands_for is not None
+        return self.weight_scale * bags.loss_weights if weighted else 1.0
 
     def folds_of(self, block: Block) -> Ints:
         if block.folds is None:

@@ -31,7 +31,7 @@ class Residuals:
     tied_move_squared: float = 0.0  # of the change in max S
 
 
-def epsilon_step(centre: Floats, upward: Floats, strength: float) -> Floats:
+def epsilon_step(centre: Floats, upward: Floats, strength: Floats | float) -> Floats:
     """Minimise strength × (softplus(ε) − upward × ε) + ½ (ε − centre)², for upward 0 or 1."""
     sign = 1 - 2 * upward
     centre = sign * centre
@@ -81,7 +81,7 @@ def s_step(phi: Floats, t: Floats, users: Runs, tops: Ints, held: Floats) -> tup
 class Splitting:
     """The variables of Algorithm 1 for one block of users."""
 
-    def __init__(self, bags: Bags, weight: float, theta: Floats, rho: float) -> None:
+    def __init__(self, bags: Bags, weight: Floats | float, theta: Floats, rho: float) -> None:
         self._bags, self._weight, self._rho = bags, weight, rho
         self._s = bags.features.scores(theta)
         self._tied = bags.users.max(self._s)

@@ -46,7 +46,7 @@ class Evaluate(Request[Shard, Evaluation]):
                 terms = labelled_terms(pooled, bags.labels)
             else:
                 terms = shard.unlabelled_terms(pooled, loss.b)
-            weights = np.full(len(pooled), weight, dtype=float)
+            weights = np.full(len(pooled), weight * shard.weights_of(bags), dtype=float)
             weights *= counted
             value += weights @ terms.value
             weights /= totals

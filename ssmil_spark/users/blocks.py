@@ -20,6 +20,7 @@ from ssmil_spark.errors import InputError
 
 KEY = "_key"  # a 64-bit hash of the user's id
 EMBEDDING = "_embedding"  # float32 bytes, which Spark moves faster than arrays
+STANDS_FOR = "stands_for"  # how many users a labelled one stands for, where an audit tells
 DAYS = "days_since_vaccination"
 TIME = pa.timestamp("us", "UTC")
 TYPES = {
@@ -31,6 +32,7 @@ TYPES = {
     "created_at": TIME,
     DAYS: pa.int32(),
     EMBEDDING: pa.binary(),
+    STANDS_FOR: pa.float64(),
 }
 MINUS_ONE, NOT_A_LABEL = -1.0, 3.0
 MAX_MESSAGE_BYTES = 10 << 20
@@ -110,6 +112,15 @@ def labels_of(table: pa.Table, users: Runs) -> NDArray[np.int8]:
     positive, negative = users.any(values == POSITIVE), users.any(values <= NEGATIVE)
     refuse(table, users.spread(positive & negative), "conflicting labels: give each user one")
     return np.select([positive, negative], [POSITIVE, NEGATIVE], UNLABELLED).astype(np.int8)
+
+
+def weights_of(table: pa.Table, users: Runs) -> Floats | None:
+    """STANDS_FOR per user, and 1 for a user who has none."""
+    if STANDS_FOR not in table.column_names:
+        return None
+    weights = table[STANDS_FOR].cast(pa.float64()).to_numpy()
+    refuse(table, (weights < 0) | np.isinf(weights), f"a {STANDS_FOR} that is negative or infinite")
+    return np.asarray(np.nan_to_num(np.fmax.reduceat(weights, users.starts), nan=1.0))
 
 
 def texts_of(table: pa.Table) -> pa.Array:

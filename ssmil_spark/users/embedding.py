@@ -1,7 +1,7 @@
 """A sentence encoder's vectors, for the messages that need them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +78,9 @@ def with_embeddings(
         rows = np.flatnonzero(wanted)
         groups = bags.features.map(lambda part: part[rows]).groups
         both = features.Features(groups | {features.EMBEDDING: vectors(rows)})
-        yield Bags(both, Runs.of(bags.users.owners(rows)), bags.labels[chosen], bags.keys[chosen])
+        users = Runs.of(bags.users.owners(rows))
+        yield replace(
+            replace(bags, features=features.Features({})).select(chosen), features=both, users=users
+        )
     if not chosen.all():
         yield bags.select(~chosen)

@@ -1,5 +1,7 @@
 """A small table by user, such as the labels, which is handed to every block in place of a join."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 
@@ -13,6 +15,10 @@ class UserLookup:
         keys = user_keys(table["user_id"])
         order = np.argsort(keys)
         self.table, self._keys = table.take(order).combine_chunks(), keys[order]
+
+    @classmethod
+    def of(cls, users: Iterable[str]) -> UserLookup:
+        return cls(pa.table({"user_id": pa.array(users, pa.string())}))
 
     def __len__(self) -> int:
         return len(self._keys)

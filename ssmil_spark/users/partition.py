@@ -40,7 +40,7 @@ class Loading:
 
 def narrowed(content: Sequence[str], block: pa.Table, counts: Counter[str]) -> pa.Table:
     """The last step of a loading, for the columns text or features."""
-    needed = blocks.KEY, "label", *content, blocks.EMBEDDING
+    needed = blocks.KEY, "label", blocks.STANDS_FOR, *content, blocks.EMBEDDING
     return block.select([name for name in needed if name in block.column_names])
 
 
@@ -178,4 +178,8 @@ def _waiting(table: pa.Table, partition: Partition, width: int | None) -> _Waiti
         texts = blocks.completed(texts, blocks.EMBEDDING).select(["text", blocks.EMBEDDING])
         texts = partition.store.keep_table(texts)
     keys = blocks.keys_of(table)[users.starts]
-    return _Waiting(Bags(Features(groups).kept(keep), users, labels, keys), terms, texts)
+    return _Waiting(
+        Bags(Features(groups).kept(keep), users, labels, keys, blocks.weights_of(table, users)),
+        terms,
+        texts,
+    )

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssmil_spark.core.arrays import Floats, Ints, Runs, run_starts
+from ssmil_spark.core.arrays import Floats, Ints, Mask, Runs, run_starts
 from ssmil_spark.core.bags import UNLABELLED
 from ssmil_spark.core.features import EMBEDDING, KEYWORDS, Matrix
 from ssmil_spark.core.linear import LinearModel, MessageScores
@@ -21,6 +22,7 @@ from ssmil_spark.text.vocabulary import Vocabulary
 from ssmil_spark.text.words import Tokens, tokenize
 from ssmil_spark.users import blocks, evidence
 from ssmil_spark.users.embedding import Embedder
+from ssmil_spark.users.profile import Profile
 from ssmil_spark.users.vectors import features_of
 
 LABELLED_SCORES = pa.schema([("score", pa.float64()), ("label", pa.int8())])
@@ -30,9 +32,19 @@ _OF_PHRASES = {"symptom_keywords": pa.list_(pa.string()), "other_words_score": p
 _USER_COLUMNS = (
     *("user_id", "probability", "prediction", "n_messages", "message_id", "text", "keywords"),
     *("created_at", "score", *_PARTS.values(), "watch_terms", "watch_message_ids", "watch_whose"),
-    *(*_OF_PHRASES, "message_score"),
+    *(*_OF_PHRASES, "message_score", "symptoms"),
 )
 _OF_THE_TOP_MESSAGE = ("user_id", "message_id", "text", "created_at")
+
+
+class Lists(NamedTuple):
+    """The terms to look for in users' posts."""
+
+    symptoms: TermList | None = None
+    watch: TermList | None = None
+
+
+NO_LISTS = Lists()
 
 
 @dataclass(frozen=True)
@@ -57,14 +69,16 @@ class Scorer:
         phrases = _OF_PHRASES.items() if self.highlighter else ()
         return pa.schema([*numbers, ("keywords", evidence.KEYWORD_LIST), *parts, *phrases])
 
-    def user_schema(self, given: pa.Schema, watching: bool) -> pa.Schema:
+    def user_schema(self, given: pa.Schema, lists: Lists) -> pa.Schema:
         """Of the table that `users` gives for messages with these columns."""
         types = {field.name: field.type for field in self.message_schema}
         types |= {field.name: field.type for field in given if field.name in _OF_THE_TOP_MESSAGE}
         types["n_messages"] = pa.int64()
         if self.highlighter:
             types["message_score"] = pa.float64()
-        if watching:
+        if lists.symptoms is not None:
+            types["symptoms"] = pa.list_(pa.string())
+        if lists.watch is not None:
             types["watch_terms"] = types["watch_whose"] = pa.list_(pa.string())
             if "message_id" in types:
                 types["watch_message_ids"] = pa.list_(pa.string())
@@ -99,10 +113,13 @@ class Scorer:
         verdicts = self.lone_verdicts(scored.totals) | {"score": scored.totals}
         return pa.table(verdicts | self.evidence(scored, tokens))
 
-    def users(self, block: pa.Table, watch: TermList | None = None) -> pa.Table:
+    def users(self, block: pa.Table, lists: Lists = NO_LISTS) -> pa.Table:
         """A row per user, with their KEY."""
-        users = blocks.users_of(block)
-        tokens = tokenize(blocks.texts_of(block)) if self.negation or watch else None
+        return self.profiled_users(block, lists)[0]
+
+    def profiled_users(self, block: pa.Table, lists: Lists) -> tuple[pa.Table, Profile]:
+        users, (symptoms, watch) = blocks.users_of(block), lists
+        tokens = tokenize(blocks.texts_of(block)) if self.negation or any(lists) else None
         scored = self.score(block, tokens, users)
         tops = top_rows(block, users, scored.totals, scored.keywords)
         shown = [name for name in (blocks.KEY, *_OF_THE_TOP_MESSAGE) if name in block.column_names]
@@ -115,7 +132,20 @@ class Scorer:
             columns["message_score"] = scored.totals[tops]
         if watch is not None and tokens is not None:
             columns |= _watch_hits(block, users, watch.find(tokens))
-        return pa.table({n: columns[n] for n in (*_USER_COLUMNS, blocks.KEY) if n in columns})
+        if symptoms is not None and tokens is not None:
+            rows = np.flatnonzero(self.telling(scored.totals, tops))
+            columns["symptoms"] = _groups(users, rows, symptoms.find(tokens.only(rows)).affirmed)
+        table = pa.table({n: columns[n] for n in (*_USER_COLUMNS, blocks.KEY) if n in columns})
+        return table, self.profile(users, scored)
+
+    def profile(self, users: Runs, scored: MessageScores) -> Profile:
+        return Profile.of(users, scored.keywords, self.model.commonest)
+
+    def telling(self, message_scores: Floats, tops: Ints) -> Mask:
+        """The posts whose symptoms are their user's: the evidence, and any flagged on its own."""
+        telling: Mask = self.lone_verdicts(message_scores)["prediction"] == 1
+        telling[tops] = True
+        return telling
 
     def verdicts(self, scores: Floats) -> dict[str, Floats]:
         probabilities = self.model.pooling.calibration.probabilities(scores)
@@ -172,6 +202,16 @@ def labelled_scores(pooling: Pooling, block: pa.Table) -> pa.Table:
         blocks.labels_of(block, users),
     )
     return pa.table([scores, labels], schema=LABELLED_SCORES).filter(labels != UNLABELLED)
+
+
+def _groups(users: Runs, rows: Ints, found: Mentions) -> pa.Array:
+    """For each user, the groups that were `found` in these rows of theirs."""
+    names = found.of.groups
+    owners, groups = np.divmod(
+        np.unique(users.owners(rows[found.posts]) * len(names) + found.groups), len(names)
+    )
+    offsets = np.searchsorted(owners, np.arange(len(users) + 1))
+    return pa.ListArray.from_arrays(offsets, pa.array(names, pa.string()).take(groups))
 
 
 def _watch_hits(block: pa.Table, users: Runs, found: Mentions) -> dict[str, pa.Array]:

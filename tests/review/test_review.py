@@ -163,8 +163,8 @@ def test_aggregates_only_has_the_counts_and_no_post(ssmil, study, tmp_path):
 def test_markup_stays_text_on_every_tab(tab, study):
     tab.goto(study.page.as_uri())
     expect(tab.locator(".card", has_text=MARKUP)).to_have_count(1)
-    for key, part in {"2": ".card", "3": "mark.watch", "4": "svg rect", "5": "svg .curve"}.items():
-        tab.keyboard.press(key)
+    for key, part in enumerate([".card", "mark.watch", ".card", "svg rect", "svg .curve"], 2):
+        tab.keyboard.press(str(key))
         expect(tab.locator(part).first).to_be_attached()
     assert tab.evaluate("[window.ran, document.scripts.length, document.images.length]") == [
         None,
@@ -216,7 +216,7 @@ def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
     expect(tab.locator("#download")).to_have_text("Download 3 verdicts")
     expect(tab.locator(".card", has_text=re.compile(f"{first}|{third}"))).to_have_count(0)
     returned = tab.locator(".card", has_text=second)
-    expect(returned.locator(".text")).to_have_text(["a headache"])
+    expect(returned.locator(".text")).to_have_text(["a headache", re.compile("a rash")])
     expect(returned).to_have_attribute("data-verdict", "")
     expect(tab.locator(".card", has_text=CONTACTS[1])).to_have_count(1)
 

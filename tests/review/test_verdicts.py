@@ -9,9 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ssmil_spark.engine.embedded import Embedded
-from ssmil_spark.engine.reading import ReadOptions
-from ssmil_spark.io.zones import Zone
-from ssmil_spark.review.verdicts import COVERED, Cover, read_verdicts
+from ssmil_spark.io.labels import LabelColumns, read_verdict_log
+from ssmil_spark.review.verdicts import COVERED, Cover
 from ssmil_spark.users.blocks import KEY, user_keys
 
 RELEASED = Path(__file__).parents[1] / "fixtures/review_0_1_0"
@@ -21,7 +20,7 @@ def test_a_verdict_covers_the_posts_up_to_its_date(tmp_path):
     (sheet := tmp_path / "sheet.csv").write_text(
         "user_id,label,date\nday,no,2024-10-07\ntime,yes,2024-10-07T09:00:00Z\nundated,no,\n"
     )
-    cover = Cover.by(read_verdicts(Embedded(), [sheet], ReadOptions()), None, Zone())
+    cover = Cover.by(read_verdict_log(Embedded().locate, [sheet], LabelColumns()))
     times = [datetime(2024, 10, *moment, tzinfo=UTC) for moment in ((7, 9), (7, 23), (8, 0))]
     pairs = product(["day", "time", "undated", "new"], enumerate([*times, None], 1))
     posts = pa.Table.from_pylist(
@@ -44,7 +43,8 @@ def test_the_key_verdicts_and_browser_marks_of_0_1_0_still_hold(ssmil, tmp_path)
     assert ssmil("cases", *given, *reviewed, "--output", tmp_path / "cases.csv")[0] == 0
     now, then = (pd.read_csv(folder / "cases.csv") for folder in (tmp_path, RELEASED))
     # The symptoms are found anew, by today's lists.
-    pd.testing.assert_frame_equal(now.drop(columns="symptoms"), then.drop(columns="symptoms"))
+    kept = then.columns.drop("symptoms")
+    pd.testing.assert_frame_equal(now[kept], then[kept])
 
     # A page finds the marks of an earlier one by the sketch that they share.
     assert ssmil("report", *given, *reviewed, "--output", tmp_path / "page.html")[0] == 0

@@ -1,10 +1,4 @@
-// One user in a list: the evidence, their other posts, and the verdict.
-
-const MARK_TITLES = {
-  keyword: "Raised the score",
-  symptom: "On the symptom list",
-  watch: "On the watch list",
-};
+// One user in a list: the evidence, their other posts, earlier decisions, and the controls.
 
 // Whose event a serious term is, or that it is denied.
 const TIERS = {
@@ -14,67 +8,60 @@ const TIERS = {
   negated: { style: "plain", note: ", negated" },
 };
 
-/** Outside the evidence, a model's keywords are weak, and marking them would only distract. */
-function postText(post, isEvidence) {
-  const pieces = post.pieces.map(([text, kind]) => {
-    if (kind === "gap") return html("span.gap", { title: "A long post, shortened" }, ` ${text} `);
-    return kind && (isEvidence || kind !== "keyword")
-      ? html(`mark.${kind}`, { title: MARK_TITLES[kind] }, text)
-      : text;
-  });
-  return html(
-    "p.text",
-    { dir: "auto" },
-    pieces.length ? pieces : html("span.quiet", {}, "No text"),
-  );
-}
-
-function postFacts(post) {
-  const days = post.days !== null && `day ${post.days} after vaccination`;
-  const facts = [post.date, days, post.name && `post ${post.name}`].filter(Boolean);
-  return facts.length > 0 && html("p.small.quiet", {}, facts.join(" · "));
-}
-
-function keywordLine(heading, keywords) {
-  const items = keywords.map(([term, contribution]) =>
-    html(
-      "span",
-      {},
-      html("bdi", {}, keywordName(term)),
-      html("span.quiet", {}, ` +${contribution.toFixed(2)}`),
-    ),
-  );
-  return (
-    items.length > 0 &&
-    html(
-      "p.small.keywords",
-      { title: "What each keyword added to the score" },
-      heading && html("b", {}, heading),
-      items,
-    )
-  );
-}
-
-function keywordLines({ keywords }) {
-  const symptoms = keywords.filter(([, , isSymptom]) => isSymptom);
-  const context = keywords.filter(([, , isSymptom]) => !isSymptom);
-  return [keywordLine("Symptoms", symptoms), keywordLine(symptoms.length > 0 && "Context", context)];
-}
+const WHOSE = {
+  own: "their own",
+  known: "someone they know",
+  news: "news or hearsay",
+  denial: "a denial",
+};
 
 function probabilityText(probability) {
   if (probability > 0.995) return ">99%";
   return probability < 0.005 ? "<1%" : percent(probability);
 }
 
+function decisionLine(row) {
+  const [from, until] = [row.reviewed_from, row.reviewed_until].map((time) => moment(time) && time.slice(0, 10));
+  const posts = from && from !== until ? `from ${from} to ${until}` : `${from ? "of" : "up to"} ${until}`;
+  const details = [WHOSE[row.whose], row.serious && "serious"].filter(Boolean);
+  return html(
+    "li",
+    {},
+    html("b", {}, html("bdi", {}, row.reviewer || "Earlier"), `: ${row.label || "a note"}`),
+    html(
+      "span.quiet",
+      {},
+      details.length > 0 && ` (${details.join(", ")})`,
+      until && row.reviewed_from !== UNDATED && `, for the posts ${posts}`,
+      row.decided_at && ` · decided ${row.decided_at.slice(0, 10)}`,
+    ),
+    row.note && html("p.note", { dir: "auto" }, row.note),
+  );
+}
+
+// The audit's users by their cards' keys. A verdict on one counts, whichever list it is given in.
+const audited = new Map(data.review?.audit.map(({ user, ...drawn }) => [user, drawn]));
+
+/** A row's label, and the record of what was judged and how it was drawn. */
+function verdictOf(row) {
+  const names = ["label", "message_id", "model", ...DRAW_COLUMNS];
+  return Object.fromEntries(names.map((name) => [name, row[name] ?? ""]));
+}
+
 class Card {
-  /** `entry` names the user and, on the watch list, the post and its copies. */
-  constructor(entry, marks, onChange) {
-    Object.assign(this, { entry, marks, onChange, user: data.review.users[entry.user] });
+  /** `entry` names the user and perhaps the post to lead with. `list` is the list's id. */
+  constructor(entry, list, marks, onChange) {
+    Object.assign(this, { entry, list, marks, onChange, user: data.review.users[entry.user] });
     this.lead = this.user.posts[entry.post ?? 0];
     this.others = this.user.posts.filter((post) => post !== this.lead);
-    this.watched = entry.post === undefined ? this.user.watch : this.lead.watch;
-    this.groups = [...this.user.symptoms, ...this.watched.map(([group]) => group)];
-    const isEvidence = entry.post === undefined;
+    this.watched = list === "watch" ? this.lead.watch : this.user.watch;
+    this.groups = [...this.user.symptoms, ...this.watched.map(([group]) => group)].filter((group) =>
+      this.user.posts.some((post) => post.groups.includes(group)),
+    );
+    // The model's opinion would sway the verdicts that it is measured by.
+    this.isBlind = list === "audit";
+    this.history = html("ul.history.small", { "aria-label": "Other decisions on this user" });
+    const isEvidence = entry.post === undefined && !this.isBlind;
     const evidence = html(
       "div.evidence",
       {},
@@ -83,6 +70,8 @@ class Card {
       isEvidence && keywordLines(this.lead),
       postFacts(this.lead),
       this.otherPosts(),
+      this.history,
+      this.confirmedPosts(),
     );
     this.node = html(
       "article.box.card",
@@ -97,6 +86,7 @@ class Card {
     const { user, entry } = this;
     const probability =
       user.probability !== null &&
+      !this.isBlind &&
       html(
         user.flagged ? "span.probability.flagged" : "span.probability",
         {
@@ -111,7 +101,7 @@ class Card {
         { title: "The earliest is shown, and your verdict is on its author alone" },
         `${number(entry.copies)} posts of this story by ${counted(entry.authors, "user")}`,
       );
-    this.known = html("span.chip.plain");
+    const labelled = user.label !== null && !user.history && `labelled ${["no", "yes"][user.label]}`;
     return html(
       "div.heading",
       {},
@@ -120,7 +110,7 @@ class Card {
       this.watched.map(([group, tier]) => html(`span.chip.${TIERS[tier].style}`, {}, group, TIERS[tier].note)),
       user.symptoms.map((group) => html("span.chip", {}, group)),
       copies,
-      this.known,
+      labelled && html("span.chip.plain", {}, labelled),
     );
   }
 
@@ -132,71 +122,112 @@ class Card {
         ? `${this.others.length} of ${counted(total, "other post")}`
         : counted(total, "other post");
     const posts = this.others.map((post) =>
-      html("li", {}, postText(post, this.user.posts[0] === post), postFacts(post)),
+      html("li", {}, postText(post, this.user.posts[0] === post && !this.isBlind), postFacts(post)),
     );
     this.details = html("details", {}, html("summary.small", {}, summary), html("ul", {}, posts));
     this.details.open = this.others.some((post) => post.watch.some(([, tier]) => TIERS[tier].style === "serious"));
     return this.details;
   }
 
-  controls() {
-    const button = (verdict, label) =>
+  confirmedPosts() {
+    return this.user.confirmed?.map((post) =>
       html(
-        `button.${verdict}`,
-        { click: () => this.mark(this.verdict === verdict ? "" : verdict) },
-        label,
-      );
+        "div.confirmed",
+        {},
+        html("p.small.quiet", {}, "Confirmed earlier. This stays a case, whatever you say of the posts above."),
+        postText(post, false),
+        postFacts(post),
+      ),
+    );
+  }
+
+  controls() {
+    // The second click of a double click must not take the mark away again.
+    const click = (verdict) => (event) => this.mark(this.verdict === verdict && event.detail < 2 ? "" : verdict);
+    const button = (verdict, label) => html(`button.${verdict}`, { click: click(verdict) }, label);
     this.buttons = { yes: button("yes", "Yes"), no: button("no", "No") };
-    const input = () => {
-      this.marks.change(this.user, { note: this.note.value });
-      this.onChange();
-    };
-    // A browser's spelling check may send the text to its maker.
-    const attributes = {
+    this.note = html("textarea", {
       placeholder: "Note",
       "aria-label": "Note",
       rows: 1,
       maxlength: 2000,
-      spellcheck: false,
-    };
-    this.note = html("textarea", { ...attributes, input });
-    return html("div.controls", {}, this.buttons.yes, this.buttons.no, this.note);
+      spellcheck: false, // a browser's spelling check may send the text to its maker
+      input: () => this.change({ note: this.note.value }),
+    });
+    this.whose = html(
+      "select",
+      { "aria-label": "Whose event", input: () => this.change({ whose: this.whose.value }) },
+      html("option", { value: "" }, "Whose?"),
+      Object.entries(WHOSE).map(([value, name]) => html("option", { value }, name)),
+    );
+    this.serious = html("input", {
+      type: "checkbox",
+      input: () => this.change({ serious: this.serious.checked ? "yes" : "" }),
+    });
+    const about = html("div.about", {}, this.whose, html("label.small", {}, this.serious, "Serious"));
+    return html("div.controls", {}, this.buttons.yes, this.buttons.no, this.note, about);
   }
 
   get verdict() {
-    return this.marks.of(this.user).verdict;
+    return this.marks.own(this.user).label ?? "";
   }
 
-  mark(verdict) {
-    this.marks.setVerdict(this.user, this.lead, verdict);
-    this.onChange();
+  mark(label) {
+    const { model, page, users_outside } = data.review;
+    const before = this.marks.own(this.user);
+    const judged = { label, message_id: this.lead.pseudonym, model, draw: this.list, page, users_outside };
+    this.change(verdictOf({ ...judged, ...audited.get(this.entry.user) }), before);
+  }
+
+  /** Puts back the verdict of an earlier row, and keeps the note. */
+  restore(row) {
+    this.change(verdictOf(row));
+  }
+
+  change(changes, replaced) {
+    this.marks.change(this.user, changes);
+    this.onChange(this, replaced);
   }
 
   refresh() {
-    const { verdict, earlier, note } = this.marks.of(this.user);
-    this.node.dataset.verdict = verdict;
+    const own = this.marks.own(this.user);
+    const { label = "", note = "", whose = "", serious } = own;
+    this.node.dataset.verdict = label;
     for (const [name, button] of Object.entries(this.buttons))
-      button.setAttribute("aria-pressed", name === verdict);
+      button.setAttribute("aria-pressed", name === label);
     if (this.note.value !== note) this.note.value = note;
-    const [before, label] = [this.user.verdict, this.user.label].map(
-      (value) => ["no", "yes"][value],
-    );
-    const returned = (earlier || before) && `marked ${earlier || before} before these posts`;
-    this.known.textContent = returned || (label ? `labelled ${label}` : "");
+    this.whose.value = whose;
+    this.serious.checked = Boolean(serious);
+    this.history.replaceChildren(...this.otherDecisions(own).map(decisionLine));
   }
 
-  /** Whether the card holds all the words. The other posts open if a word is only there. */
-  search(words) {
+  /** From the files that the page was made with and from this browser, which may both have one. */
+  otherDecisions(own) {
+    const stored = this.marks.rowsOf(this.user);
+    const thread = (row) => threadOf({ ...row, user_id: this.user.pseudonym });
+    const isStored = (row) =>
+      stored.some((other) => thread(other) === thread(row) && (other.note ?? "") === row.note);
+    const given = (this.user.history ?? []).filter((row) => !isStored(row));
+    return [...given, ...stored.filter((row) => row !== own && (row.label || row.note))];
+  }
+
+  /** Whether the card shows the group and all the words. The other posts open if they must. */
+  matches(group, words) {
     const textOf = (post) =>
       `${post.pieces.map(([text]) => text).join("")} ${post.name ?? ""} ${post.date ?? ""}`;
-    const front = [this.user.name, ...this.groups, this.note.value, textOf(this.lead)]
+    const front = [this.user.name, ...this.groups, this.note.value, this.history.textContent, textOf(this.lead)]
       .join(" ")
       .toLowerCase();
     const missing = words.filter((word) => !front.includes(word));
-    if (!missing.length) return true;
-    const folded = this.others.map(textOf).join(" ").toLowerCase();
-    if (!missing.every((word) => folded.includes(word))) return false;
-    this.details.open = true;
-    return true;
+    const folded = missing.length ? this.others.map(textOf).join(" ").toLowerCase() : "";
+    const found = (!group || this.groups.includes(group)) && missing.every((word) => folded.includes(word));
+    this.unfold(found && (missing.length > 0 || Boolean(group && !this.lead.groups.includes(group))));
+    return found;
+  }
+
+  /** What a filter opened closes with it, and what the reviewer opened stays. */
+  unfold(needed) {
+    if (needed && !this.details.open) this.details.open = this.isUnfolded = true;
+    else if (!needed && this.isUnfolded) this.details.open = this.isUnfolded = false;
   }
 }

@@ -3,12 +3,23 @@
 const MARGIN = { left: 46, right: 14, top: 10, bottom: 40 };
 const HEIGHT = 230;
 
-function chart(label, height, draw) {
+/** `table` has the figures, as a row of headings and then rows of cells. */
+function chart(label, height, [headings, ...rows], draw) {
   const figure = svg("svg", { class: "chart", role: "img", "aria-label": label, height });
-  const box = html("div", {}, figure);
+  const line = ([first, ...cells]) =>
+    html("tr", {}, html("th", { scope: "row" }, String(first)), cells.map((cell) => html("td", {}, String(cell))));
+  const table = html(
+    "table",
+    { "aria-label": label },
+    html("thead", {}, html("tr", {}, headings.map((name) => html("th", { scope: "col" }, name)))),
+    html("tbody", {}, rows.map(line)),
+  );
+  const figures = html("div.figures", { tabindex: 0 }, table);
+  const box = html("div", {}, figure, html("details", {}, html("summary.small", {}, "Show as a table"), figures));
+  let drawn = 0;
   new ResizeObserver(() => {
-    if (box.clientWidth)
-      figure.replaceChildren(...draw(box.clientWidth).flat(Infinity).filter(Boolean));
+    if (!box.clientWidth || box.clientWidth === drawn) return;
+    figure.replaceChildren(...draw((drawn = box.clientWidth)).flat(Infinity).filter(Boolean));
   }).observe(box);
   return box;
 }
@@ -56,15 +67,15 @@ function axes(width, xRange, yTicks, { xName, yName, yFormat = number }) {
 
 const compact = (value) => value.toLocaleString("en-US", { notation: "compact" });
 
-/** `columns` have a name, a value and a tooltip, and may have a larger value to draw behind. */
+/** `columns` have a name, a value and a tooltip, and may be `partial`. */
 function columnChart(
   title,
   columns,
-  { xName, yFormat = compact, smallestStep = 1, labelWidth = 56 },
+  { table, xName, yFormat = compact, smallestStep = 1, labelWidth = 56 },
 ) {
-  return chart(title, HEIGHT, (width) => {
+  return chart(title, HEIGHT, table, (width) => {
     const ticks = ticksTo(
-      Math.max(...columns.map((column) => column.behind ?? column.value)),
+      Math.max(...columns.map((column) => column.value)),
       smallestStep,
     );
     const { x, y, parts, xTick } = axes(width, [-0.5, columns.length - 0.5], ticks, {
@@ -88,8 +99,7 @@ function columnChart(
         "g",
         {},
         tooltip(column.tip),
-        column.behind && bar(i, column.behind, "faint"),
-        bar(i, column.value, "solid"),
+        bar(i, column.value, column.partial ? "faint" : "solid"),
       ),
       i % every === 0 && x(i) + labelWidth / 2 < width + MARGIN.right && xTick(i, column.name),
     ]);
@@ -98,11 +108,12 @@ function columnChart(
 }
 
 /** `rows` are pairs of a name and a value. */
-function barChart(title, rows, { style = "solid", format = number } = {}) {
+function barChart(title, rows, { style = "solid", format = number, headings = ["Group", "Users"] } = {}) {
   const ROW = 24;
   const LETTER = 6.8;
   if (!rows.length) return html("p.empty.quiet", {}, "None");
-  return chart(title, rows.length * ROW, (width) => {
+  const table = [headings, ...rows.map(([name, value]) => [name, format(value)])];
+  return chart(title, rows.length * ROW, table, (width) => {
     const letters = Math.min(
       Math.max(...rows.map(([name]) => name.length)),
       Math.floor(width / 2 / LETTER),
@@ -129,7 +140,9 @@ function lineChart(
   title,
   { line, guide, dots = [], xTicks = [0, 0.5, 1], yTicks = [0, 0.5, 1], ...names },
 ) {
-  return chart(title, HEIGHT, (width) => {
+  const plain = (point) => point.slice(0, 2).map((value) => number(value));
+  const table = names.table ?? [[names.xName, names.yName], ...line.map(plain)];
+  return chart(title, HEIGHT, table, (width) => {
     const { x, y, parts, xTick } = axes(width, [xTicks[0], xTicks.at(-1)], yTicks, names);
     const path = (points, style) =>
       svg("polyline", {

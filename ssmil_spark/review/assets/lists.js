@@ -1,41 +1,4 @@
-// The three lists of users: what each says about itself, its filters, and moving through it.
-
-function queueIntroduction() {
-  const { queue, waiting, users } = data.review;
-  const { reviewed, returned } = data.overview.totals;
-  const leftOff = waiting - queue.filter((entry) => users[entry.user].flagged).length;
-  return sentences(
-    data.model
-      ? `The likeliest users come first. Those from ${percent(data.model.threshold)} up are flagged.`
-      : `There is no model yet, so these ${counted(queue.length, "user")} are ranked by the symptoms in their posts.`,
-    leftOff > 0 &&
-      `${counted(leftOff, data.model ? "more flagged user" : "more such user")} did not fit.`,
-    reviewed > returned &&
-      `Earlier verdicts cover ${counted(reviewed - returned, "user")}, who are left off.`,
-  );
-}
-
-function teachIntroduction() {
-  if (!data.model)
-    return "A random sample of the unlabelled users. Mark some of these too: a model needs to see ordinary users.";
-  return sentences(
-    "Unlabelled users nearest the threshold, where your verdict teaches the model most.",
-    !data.overview.totals.labelled &&
-      "This page was made without labels, so some may have one already.",
-  );
-}
-
-function watchIntroduction() {
-  const { watch, watch_total: total } = data.review;
-  const leftOff = total - watch.reduce((sum, entry) => sum + entry.copies, 0);
-  return sentences(
-    "Posts with a rare serious term, whatever their score. The writer's own events come first, then those of people they know, then news and hearsay, and last denials. Retellings of one story are grouped.",
-    leftOff
-      ? `${number(leftOff)} of ${counted(total, "post")} were left off: the output of ssmil predict has every hit.`
-      : "None was left off.",
-    data.overview.totals.reviewed && "Posts that a verdict covers are not counted.",
-  );
-}
+// A list of cards: its filters, and moving through it.
 
 function legend() {
   const kinds = [
@@ -51,8 +14,14 @@ function legend() {
 }
 
 class List {
-  constructor(entries, introduction, marks, onChange) {
-    this.cards = entries.map((entry) => new Card(entry, marks, onChange));
+  constructor(id, introduction, marks, onChange) {
+    const entries = data.review[id];
+    this.marked = []; // cards and their rows as they were, since the reviewer last moved
+    const changed = (card, before) => {
+      if (before) this.marked.push([card, before]);
+      onChange();
+    };
+    this.cards = entries.map((entry) => new Card(entry, id, marks, changed));
     this.count = html("span", { id: "count", "aria-live": "polite" });
     this.empty = html(
       "p.empty.quiet",
@@ -71,14 +40,14 @@ class List {
     this.node = html(
       "div",
       {},
-      html("p.introduction", {}, introduction),
+      html("div.introduction", {}, introduction),
       status,
       this.cards.map((card) => card.node),
       this.empty,
     );
     for (const card of this.cards) {
       for (const event of ["focusin", "pointerdown"])
-        card.node.addEventListener(event, () => this.select(card));
+        card.node.addEventListener(event, () => this.visit(card));
     }
   }
 
@@ -98,14 +67,12 @@ class List {
   filter({ search, symptom, status }) {
     const words = search.toLowerCase().split(/\s+/).filter(Boolean);
     for (const card of this.cards) {
-      const wanted =
-        (!symptom || card.groups.includes(symptom)) &&
-        (!status || (card.verdict || "none") === status);
-      card.node.hidden = !(wanted && card.search(words));
+      const found = card.matches(symptom, words);
+      card.node.hidden = !found || Boolean(status && (card.verdict || "none") !== status);
     }
     const shown = this.shown;
     this.empty.hidden = shown.length > 0;
-    if (!shown.includes(this.current)) this.select(shown.find((card) => !card.verdict) ?? shown[0]);
+    if (!shown.includes(this.current)) this.visit(shown.find((card) => !card.verdict) ?? shown[0]);
     this.refresh();
   }
 
@@ -122,10 +89,50 @@ class List {
     card?.node.classList.add("current");
   }
 
-  move(step) {
+  /** On another card, `u` is about that card and no longer about the last mark. */
+  visit(card) {
+    if (card !== this.current) this.marked = [];
+    this.select(card);
+  }
+
+  beside(step) {
     const shown = this.shown;
-    const card = shown[shown.indexOf(this.current) + step] ?? this.current;
+    return shown[shown.indexOf(this.current) + step] ?? this.current;
+  }
+
+  reveal(card = this.current) {
+    this.select(card);
     card?.node.focus({ preventScroll: true });
     card?.node.scrollIntoView({ block: "nearest" });
   }
+
+  move(step) {
+    this.visit(this.beside(step));
+    this.reveal();
+  }
+
+  markAndMove(verdict) {
+    this.current.mark(verdict);
+    this.reveal(this.beside(1));
+  }
+
+  undo() {
+    const [card, before] = this.marked.pop() ?? [this.current, {}];
+    card.restore(before);
+    this.reveal(card);
+  }
+
+  /** After scrolling, a key first brings the selection back to a card that can be read. */
+  followScrolling() {
+    if (isInView(this.current)) return false;
+    this.visit(this.shown.find(isInView) ?? this.current);
+    this.reveal();
+    return true;
+  }
+}
+
+function isInView(card) {
+  const { top, bottom, height } = card.node.getBoundingClientRect();
+  const start = Math.max(byId("bar").getBoundingClientRect().bottom, 0);
+  return Math.min(bottom, innerHeight) - Math.max(top, start) >= Math.min(height, innerHeight - start) / 2;
 }

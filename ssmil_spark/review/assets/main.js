@@ -3,20 +3,28 @@
 const marks = data.review && new Marks(data.review.sketch);
 let list = null; // the list on show, if the tab is one
 
-function listTab(id, name, introduction) {
-  const entries = data.review[id];
-  return {
-    id,
-    name,
-    size: number(entries.length),
-    make: () => new List(entries, introduction(), marks, refresh),
-  };
+function listTab([id, name, introduction]) {
+  const size = number(data.review[id].length);
+  return { id, name, size, make: () => new List(id, introduction(), marks, refresh) };
+}
+
+function listTabs() {
+  const always = [
+    ["queue", "Queue", queueIntroduction],
+    ["teach", "Teach", teachIntroduction],
+    ["watch", "Watch list", watchIntroduction],
+    ["audit", "Audit", auditIntroduction],
+  ];
+  const afterVerdicts = [
+    ["returned", "Returned", returnedIntroduction],
+    ["disputed", "Disputed", disputedIntroduction],
+    ["notes", "Notes", notesIntroduction],
+  ];
+  return [...always, ...afterVerdicts.filter(([id]) => data.review[id].length)].map(listTab);
 }
 
 const tabs = [
-  data.review && listTab("queue", "Queue", queueIntroduction),
-  data.review && listTab("teach", data.model ? "Teach" : "Sample", teachIntroduction),
-  data.review && listTab("watch", "Watch list", watchIntroduction),
+  ...(data.review ? listTabs() : []),
   { id: "overview", name: "Overview", make: () => ({ node: overviewPanel() }) },
   data.model && { id: "model", name: "Model", make: () => ({ node: modelPanel() }) },
 ].filter(Boolean);
@@ -27,6 +35,7 @@ function show(tab) {
   for (const other of tabs) other.button.setAttribute("aria-selected", other === tab);
   byId("panel").replaceChildren(tab.view.node);
   byId("tools").hidden = !list;
+  byId("imported").textContent = "";
   history.replaceState(null, "", `#${tab.id}`);
   scrollTo(0, 0);
   if (!list) return;
@@ -48,40 +57,46 @@ function applyFilters() {
 
 function refresh() {
   list?.refresh();
-  const count = marks.all.filter((mark) => mark.verdict).length;
-  byId("download").textContent = count
-    ? `Download ${counted(count, "verdict")}`
-    : "Download verdicts";
-  byId("download").disabled = !marks.all.length;
+  const rows = marks.rows;
+  const count = rows.filter((row) => row.label).length;
+  byId("download").textContent = count ? `Download ${counted(count, "verdict")}` : "Download verdicts";
+  byId("download").disabled = !rows.length;
+  if (document.activeElement !== byId("reviewer")) byId("reviewer").value = marks.name;
 }
 
-function markAndMove(verdict) {
-  list.current.mark(verdict);
-  list.move(1);
+async function importFiles() {
+  // By name, since of two rows with no time the later file's stands.
+  const files = [...byId("files").files].sort((a, b) => a.name.localeCompare(b.name));
+  const outcomes = [];
+  for (const file of files) outcomes.push(await importVerdicts(file, marks));
+  byId("files").value = "";
+  byId("imported").textContent = sentences(...outcomes);
+  refresh();
 }
 
 const CARD_KEYS = {
   j: () => list.move(1),
   k: () => list.move(-1),
-  y: () => markAndMove("yes"),
-  n: () => markAndMove("no"),
-  u: () => list.current.mark(""),
+  y: () => list.markAndMove("yes"),
+  n: () => list.markAndMove("no"),
+  u: () => list.undo(),
   e: () => list.current.note.focus(),
   o: () => list.current.details?.toggleAttribute("open"),
 };
 
 function actionFor(event) {
   const key = event.key.toLowerCase();
-  if (event.target.matches("input, textarea")) {
-    const leaves = key === "escape" || (key === "enter" && !event.shiftKey);
-    return leaves && !event.isComposing && (() => (event.target.blur(), list.move(0)));
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
+    const enters = key === "enter" && !event.shiftKey && !event.target.matches("select");
+    return (key === "escape" || enters) && !event.isComposing && (() => (event.target.blur(), list.reveal()));
   }
   if (tabs[key - 1]) return () => show(tabs[key - 1]);
   if (!list) return null;
   if (key === "?") return () => byId("help").showModal();
   if (key === "/") return () => byId("search").focus();
   // A key that is held down must not mark users whom nobody read.
-  return list.current && !(event.repeat && "yn".includes(key)) && CARD_KEYS[key];
+  const acts = list.current && CARD_KEYS[key] && !(event.repeat && "ynu".includes(key));
+  return acts && (() => list.followScrolling() || CARD_KEYS[key]());
 }
 
 function describePage() {
@@ -115,6 +130,9 @@ for (const tab of tabs) {
 }
 for (const id of ["search", "symptom", "status"]) byId(id).addEventListener("input", applyFilters);
 byId("download").addEventListener("click", () => downloadVerdicts(marks));
+byId("import").addEventListener("click", () => byId("files").click());
+byId("files").addEventListener("change", importFiles);
+byId("reviewer").addEventListener("change", () => (marks.rename(byId("reviewer").value.trim()), refresh()));
 byId("show-help").addEventListener("click", () => byId("help").showModal());
 addEventListener("storage", () => marks && (marks.load(), refresh()));
 addEventListener("keydown", (event) => {

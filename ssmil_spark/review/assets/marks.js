@@ -1,63 +1,131 @@
-// Verdicts and notes: kept in localStorage, and downloaded as a CSV.
+// The decisions that this browser holds, as rows of a verdict file, in localStorage.
+//
+// A thread is one reviewer's decisions about one stretch of a user's posts. Only its latest row is
+// kept. Each thread is an item of its own, so two open tabs cannot overwrite each other's work.
 //
 // All pages opened from disk may share one localStorage. So each page writes to a book of its own,
-// and reads the books of pages whose sketch of the input overlaps its own. Each mark is a separate
-// item, so that two open tabs cannot overwrite each other's work.
+// and reads the books of pages whose sketch of the input overlaps its own.
+
+const UNDATED = "undated";
+const moment = (text) => Date.parse(text) || 0;
+const sameName = (a = "", b = "") => a.toLowerCase() === b.toLowerCase();
+
+/** A row with no reviewer is on its user, whatever the posts. */
+function threadOf({ user_id: user, reviewer, reviewed_from: from, reviewed_until: until }) {
+  if (!reviewer) return user;
+  return JSON.stringify([user, reviewer.toLowerCase(), from, from === UNDATED ? "" : until]);
+}
+
+/** From a mark as 0.1.0 stored it. */
+function rowOfMark({ user, verdict, note, until, post, model, time }) {
+  return {
+    user_id: user,
+    label: verdict,
+    note,
+    reviewed_until: until,
+    message_id: post,
+    model,
+    decided_at: new Date(time).toISOString(),
+  };
+}
 
 class Marks {
   static BOOK = "ssmil-book:";
-  static MARK = "ssmil-mark:";
+  static ROW = "ssmil-row:";
+  static READERS = { [Marks.ROW]: (row) => row, "ssmil-mark:": rowOfMark };
+  static TAG = "ssmil-browser";
+  static NAME = "ssmil-reviewer";
 
   constructor(sketch) {
     this.sketch = sketch;
     this.book = `${sketch[0]}${sketch.at(-1)}`;
-    this.byUser = new Map();
+    this.byUser = new Map(); // and then by thread
+    // Until a reviewer gives a name, this tells their verdicts from another browser's.
+    this.tag = `reviewer ${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}`;
+    this.name = "";
     this.load();
   }
 
   load() {
     this.withStorage(() => {
+      this.tag = localStorage.getItem(Marks.TAG) ?? this.tag;
+      this.name = localStorage.getItem(Marks.NAME) ?? "";
       const own = new Set(this.sketch);
       const items = Object.entries(localStorage);
-      const related = items
-        .filter(
-          ([key, sketch]) =>
-            key.startsWith(Marks.BOOK) && sketch.split(" ").some((hash) => own.has(hash)),
-        )
-        .map(([key]) => `${Marks.MARK}${key.slice(Marks.BOOK.length)}:`);
-      for (const [key, text] of items) {
-        if (!related.some((prefix) => key.startsWith(prefix))) continue;
-        const mark = JSON.parse(text);
-        if (!(this.byUser.get(mark.user)?.time > mark.time)) this.byUser.set(mark.user, mark);
+      const books = items
+        .filter(([key, sketch]) => key.startsWith(Marks.BOOK) && sketch.split(" ").some((hash) => own.has(hash)))
+        .map(([key]) => key.slice(Marks.BOOK.length));
+      for (const [kind, read] of Object.entries(Marks.READERS)) {
+        for (const [key, text] of items) {
+          if (books.some((book) => key.startsWith(`${kind}${book}:`))) this.merge(read(JSON.parse(text)));
+        }
       }
     });
   }
 
-  /** The user's verdict and note. A verdict given before their latest post counts as `earlier`. */
-  of(user) {
-    const { verdict = "", note = "", until } = this.byUser.get(user.pseudonym) ?? {};
-    const outdated = Date.parse(user.until) > Date.parse(until);
-    return outdated ? { verdict: "", earlier: verdict, note } : { verdict, note };
+  get reviewer() {
+    return this.name || this.tag;
   }
 
-  setVerdict(user, post, verdict) {
-    const until = user.until ?? data.made;
-    this.change(user, {
-      verdict,
-      until,
-      post: post.pseudonym,
-      model: data.model?.name ?? "symptom list",
-    });
+  /** Those of users whom only another page lists too, oldest first. */
+  get rows() {
+    return [...this.byUser.values()]
+      .flatMap((threads) => [...threads.values()])
+      .sort((a, b) => moment(a.decided_at) - moment(b.decided_at));
+  }
+
+  rowsOf(user) {
+    return [...(this.byUser.get(user.pseudonym)?.values() ?? [])];
+  }
+
+  /** The row that a card's controls show and change: the reviewer's own, on the card's posts. */
+  own(user) {
+    const threads = this.byUser.get(user.pseudonym);
+    const blank = { user_id: user.pseudonym, reviewer: this.reviewer, ...user.stretch };
+    const unsigned = threads?.get(user.pseudonym);
+    const { reviewed_from: from, reviewed_until: until } = user.stretch;
+    const reaches = from === UNDATED || moment(unsigned?.reviewed_until) === moment(until);
+    return threads?.get(threadOf(blank)) ?? ((reaches && unsigned) || blank);
   }
 
   change(user, changes) {
-    const before = this.byUser.get(user.pseudonym);
-    const mark = { ...before, ...changes, user: user.pseudonym, time: Date.now() };
-    this.byUser.set(mark.user, mark);
+    const before = this.own(user);
+    this.add(this.later(before, { reviewed_until: before.reviewed_until || data.made, ...changes }));
+  }
+
+  /** Verdicts given before the reviewer had a name become theirs. A download may hold them under
+   * the browser's tag already, so that is withdrawn. */
+  rename(name) {
+    const handedOver = name && !sameName(name, this.tag);
+    for (const row of this.rows) {
+      if (!(handedOver && row.reviewer === this.tag && (row.label || row.note))) continue;
+      this.add({ ...row, reviewer: name });
+      this.add(this.later(row, { label: "", note: "" }));
+    }
+    this.name = name;
+    this.withStorage(() => localStorage.setItem(Marks.NAME, name));
+  }
+
+  later(row, changes) {
+    const time = Math.max(Date.now(), moment(row.decided_at) + 1);
+    return { ...row, ...changes, decided_at: new Date(time).toISOString() };
+  }
+
+  add(row) {
+    if (!this.merge(row)) return;
     this.withStorage(() => {
+      localStorage.setItem(Marks.TAG, this.tag);
       localStorage.setItem(Marks.BOOK + this.book, this.sketch.join(" "));
-      localStorage.setItem(`${Marks.MARK}${this.book}:${mark.user}`, JSON.stringify(mark));
+      localStorage.setItem(`${Marks.ROW}${this.book}:${threadOf(row)}`, JSON.stringify(row));
     });
+  }
+
+  /** Whether the row is its thread's latest. */
+  merge(row) {
+    const threads = this.byUser.get(row.user_id) ?? new Map();
+    if (moment(threads.get(threadOf(row))?.decided_at) > moment(row.decided_at)) return false;
+    this.byUser.set(row.user_id, threads.set(threadOf(row), row));
+    return true;
   }
 
   withStorage(action) {
@@ -67,44 +135,4 @@ class Marks {
       byId("storage-alert").hidden = false; // storage is full, or turned off
     }
   }
-
-  /** Those of users whom only an earlier page listed too. */
-  get all() {
-    return [...this.byUser.values()]
-      .filter((mark) => mark.verdict || mark.note)
-      .sort((a, b) => a.time - b.time);
-  }
-}
-
-const AT_RISK = new RegExp(`^${data.at_risk}`, "i");
-const INNER_FORMULA = new RegExp(data.inner_formula, "g");
-
-function sheetCell(text = "") {
-  // An apostrophe keeps a spreadsheet from running the text or turning it into a number.
-  const safe = text.replace(INNER_FORMULA, "$1'$2");
-  return `"${AT_RISK.test(safe) ? "'" : ""}${safe.replaceAll('"', '""')}"`;
-}
-
-function verdictsCsv(marks) {
-  const rows = marks.all.map((mark) => {
-    const user = data.review.users[mark.user];
-    const post = user?.posts.find((post) => post.pseudonym === mark.post);
-    return [
-      user?.id ?? mark.user,
-      mark.verdict,
-      mark.note,
-      mark.until,
-      post?.id ?? mark.post,
-      mark.model,
-    ];
-  });
-  const header = "user_id,label,note,reviewed_until,message_id,model";
-  return `\ufeff${[header, ...rows.map((row) => row.map(sheetCell).join(","))].join("\r\n")}\r\n`;
-}
-
-function downloadVerdicts(marks) {
-  const href = URL.createObjectURL(new Blob([verdictsCsv(marks)], { type: "text/csv" }));
-  // Later files win, and a browser's "verdicts (1).csv" would sort before "verdicts.csv".
-  const moment = new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-");
-  html("a", { href, download: `verdicts-${moment}.csv` }).click();
 }

@@ -5,29 +5,33 @@ const DIAGONAL = [
   [1, 1],
 ];
 
-function thresholdSections({ validation, threshold }) {
+function expectation({ expected, why_unknown: why }) {
+  if (!expected) return `Its precision and recall on these users are unknown: ${why}.`;
+  const figure = (name) =>
+    `${percent(expected[name])} (${expected[`${name}_interval`].map((end) => percent(end)).join(" to ")})`;
+  return sentences(
+    `Among users that it was not trained on, expect ${figure("precision")} of the flagged to be positive, and ${figure("recall")} of the positive to be flagged.`,
+    `That rests on ${counted(expected.verdicts, "held-out labelled user")}, with 95% intervals, and holds where ${percent(expected.positive_share, 1)} of users are positive.`,
+  );
+}
+
+function thresholdSections(model) {
+  const { validation, threshold, expected } = model;
   const rule = `A user is flagged at a probability of ${threshold.toFixed(2)} or more.`;
   if (!validation) {
     const why =
       "This model was trained without a search, so it has no cross-validated figures and its probabilities are not calibrated.";
     return section("The threshold", null, html("p", {}, `${rule} ${why}`));
   }
-  const {
-    auc,
-    aupr,
-    precision,
-    recall,
-    positive_share: share,
-    false_positive_rate: falseRate,
-  } = validation;
-  const meaning = sentences(
-    rule,
-    `In cross-validation, ${percent(precision)} of the flagged users were positive, and ${percent(recall)} of the positive users were flagged.`,
-    `That precision holds where ${percent(share)} of users are positive, as among the labelled ones, and is lower where fewer are.`,
+  const { auc, auc_interval: interval, positive_share: share, false_positive_rate: falseRate } = validation;
+  const { precision, recall } = expected ?? {};
+  const caveat = sentences(
+    `The curves are from cross-validation among the labelled users${validation.weighted ? ", weighted by the audit" : " alone"}.`,
+    `There the area under the ROC curve is ${auc.toFixed(2)} (${interval.map((end) => end.toFixed(2)).join(" to ")}).`,
+    "The same folds chose the settings, so they are a little hopeful.",
   );
-  const caveat =
-    "The same folds chose the settings, so these figures are a little hopeful. ssmil evaluate gives unbiased ones.";
-  const at = (x, y) => [[x, y, 5, "At the threshold"]];
+  const at = (x, y) => (expected ? [[x, y, 5, "At the threshold"]] : []);
+  const legend = expected ? "The dot is the threshold; dashes are chance." : "Dashes are chance.";
   const most = Math.max(...validation.calibration.map(([, , users]) => users));
   const bins = validation.calibration.map(([x, y, users]) => [
     x,
@@ -60,25 +64,19 @@ function thresholdSections({ validation, threshold }) {
     yName: "Share positive",
   };
   return [
-    tiles([
-      [percent(precision), "precision"],
-      [percent(recall), "recall"],
-      [auc.toFixed(3), "area under ROC"],
-      [aupr.toFixed(3), "area under PR"],
-    ]),
     section(
       "What the threshold means",
       null,
-      html("p", {}, meaning),
+      html("p", {}, `${rule} ${expectation(model)}`),
       html("p.small.quiet", {}, caveat),
     ),
     html(
       "div.boxes.thirds",
       {},
-      section("ROC", "The dot is the threshold; dashes are chance.", lineChart("ROC curve", roc)),
+      section("ROC", legend, lineChart("ROC curve", roc)),
       section(
         "Precision and recall",
-        "The dot is the threshold; dashes are chance.",
+        legend,
         lineChart("PR curve", pr),
       ),
       section(
@@ -98,6 +96,7 @@ function convergenceSection({ convergence, outcome }) {
     line.length > 1 &&
     lineChart("Residual by iteration", {
       line,
+      table: [["Iteration", "Residual"], ...convergence.map(([step, residual]) => [step, residual.toExponential(1)])],
       xTicks: ticksTo(line.at(-1)[0], 1),
       yTicks: ticksTo(Math.max(...powers) - low, 1).map((tick) => tick + low),
       yFormat: (power) => `1e${power}`,
@@ -146,13 +145,14 @@ function modelPanel() {
       barChart(
         title,
         pairs.map(([term, weight]) => [keywordName(term), weight]),
-        { style, format },
+        { style, format, headings: ["Keyword", "Weight"] },
       ),
     );
   return html(
     "div",
     {},
     !model.converged && html("p.alert", {}, `The fit ${model.outcome}.`),
+    model.warnings.map((warning) => html("p.alert", {}, `Warning: ${warning}.`)),
     thresholdSections(model),
     html(
       "div.boxes",

@@ -2,41 +2,37 @@
 
 const FLAGGED = data.model ? "Flagged users" : "Users with a symptom";
 
-function weekSections({ weeks, weeks_left_off: leftOff, totals }) {
+function weekSections({ weeks, part_weeks: parts, weeks_left_off: leftOff, totals }) {
   if (!weeks.length) return [];
-  const manyYears = weeks.length > 52;
-  const name = (week) =>
-    new Date(week).toLocaleDateString("en-US", {
-      month: "short",
-      [manyYears ? "year" : "day"]: "numeric",
-      timeZone: "UTC",
-    });
-  const columns = (values) =>
-    weeks.map(([week, flagged, active]) => ({
-      name: name(week),
-      tip: `Week of ${week}: ${number(flagged)} of ${counted(active, "active user")}`,
-      ...values(flagged, active),
+  const name = (week) => (parts.includes(week) ? `${week} (part of a week)` : week);
+  const share = (flagged, active) => (active ? percent(flagged / active, 1) : "none");
+  const table = [
+    ["Week from", FLAGGED, "Active users", "Share"],
+    ...weeks.map(([week, flagged, active]) => [name(week), number(flagged), number(active), share(flagged, active)]),
+  ];
+  const weekly = (title, explanation, value, layout) => {
+    const columns = weeks.map(([week, flagged, active]) => ({
+      name: week,
+      tip: `Week from ${name(week)}: ${number(flagged)} of ${counted(active, "active user")}`,
+      value: value(flagged, active),
+      partial: parts.includes(week),
     }));
-  const xName = `Week, from Monday (${[...new Set([weeks[0], weeks.at(-1)].map(([week]) => week.slice(0, 4)))].join(" to ")})`;
-  const layout = { xName, labelWidth: manyYears ? 68 : 56 };
-  const counts = columns((flagged, active) => ({ value: flagged, behind: active }));
-  const shares = columns((flagged, active) => ({ value: active ? (100 * flagged) / active : 0 }));
+    const drawn = columnChart(title, columns, { table, xName: "Week, from Monday", labelWidth: 84, ...layout });
+    return section(title, explanation, drawn);
+  };
   const explanation = sentences(
-    "Each counts once, in the week of their evidence. Pale bars are the active users, who posted that week.",
-    totals.flagged_without_date &&
-      `Left out for lack of a date: ${number(totals.flagged_without_date)}.`,
-    leftOff && `${counted(leftOff, "earlier week")} did not fit.`,
+    "A user counts in each week whose posts alone would flag them, so a past week never changes.",
+    parts.length && "A pale bar is only part of a week.",
+    totals.undated_posts && `Left out for lack of a date: ${counted(totals.undated_posts, "post")}.`,
+    leftOff && `${counted(leftOff, "other week")} did not fit.`,
   );
   return [
-    section(`${FLAGGED} by week`, explanation, columnChart("Users by week", counts, layout)),
-    section(
+    weekly(`${FLAGGED} by week`, explanation, (flagged) => flagged),
+    weekly(
       "As a share of active users",
-      "Those users divided by the week's active users. In a week with few active users, a single user moves it a long way.",
-      columnChart("Share by week", shares, {
-        ...layout,
-        yFormat: (value) => `${value}%`,
-        smallestStep: 0,
-      }),
+      "Those users divided by all who posted that week. In a week with few active users, a single user moves it a long way.",
+      (flagged, active) => (active ? (100 * flagged) / active : 0),
+      { yFormat: (value) => `${value}%`, smallestStep: 0 },
     ),
   ];
 }
@@ -47,6 +43,7 @@ function daysSection({ days, last_day: last, totals }) {
     const name = { [-1]: "<0", [last]: `${last}+` }[day] ?? day;
     return { name, value: users, tip: `Day ${name}: ${counted(users, "user")}` };
   });
+  const table = [["Day", "Users"], ...columns.map(({ name, value }) => [name, number(value)])];
   const undated = totals.flagged_without_days;
   return section(
     "Days from vaccination to the evidence",
@@ -54,7 +51,7 @@ function daysSection({ days, last_day: last, totals }) {
       `${FLAGGED}.`,
       undated && `Left out for lack of a vaccination date: ${number(undated)}.`,
     ),
-    columnChart("Users by day", columns, { xName: "Days since vaccination", labelWidth: 32 }),
+    columnChart("Users by day", columns, { table, xName: "Days since vaccination", labelWidth: 32 }),
   );
 }
 
@@ -79,9 +76,9 @@ function inputSection({ totals }) {
     until && ["Posts until", until],
     ["Posts", number(totals.posts)],
     totals.undated_posts && ["Posts with no date", number(totals.undated_posts)],
-    ["Users with a label", number(totals.labelled)],
+    totals.labelled && ["Users with a label", number(totals.labelled)],
     totals.reviewed && ["Users with a verdict", number(totals.reviewed)],
-    totals.returned && ["Users who posted after it", number(totals.returned)],
+    totals.returned && ["Users with posts that it does not cover", number(totals.returned)],
     ...Object.entries(data.left_out).map(([reason, count]) => [
       `Left out: ${reason}`,
       number(count),
@@ -106,6 +103,7 @@ function overviewPanel() {
     sentences(
       data.model ? "From the evidence and other flagged posts." : "From all their posts.",
       "A user can be in several groups, and negated mentions do not count.",
+      data.model && "The symptoms column of ssmil predict has the same groups for each user.",
       unnamed && `With no listed symptom: ${number(unnamed)}.`,
     ),
     barChart("Users by symptom group", overview.symptoms),
