@@ -2,14 +2,12 @@
 
 import copy
 import csv
-import json
-import os
 import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from reviewing import content_of, read_rows
 
 from ssmil_spark import SSMModel, read_messages
 from ssmil_spark.cli.main import main
@@ -20,7 +18,6 @@ MARKUP = "</script><script>window.ran = 1</script><img src=x onerror=window.ran=
 CONTACTS = ["@hidden_handle", "hidden@example.com", "https://example.com/hidden", "202-555-0143"]
 NOTE = '=1+1, "quoted";=2\nnext line'
 SAFE_NOTE = "'=1+1, \"quoted\";'=2\nnext line"
-FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 def exported_posts():
@@ -51,15 +48,6 @@ def write_posts(path, posts):
     return path
 
 
-def content_of(page):
-    return json.loads(re.search(r'application/json">(.*?)</script>', page.read_text())[1])
-
-
-def read_rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 @pytest.fixture(scope="module")
 def study(engine_name, tmp_path_factory):
     folder = tmp_path_factory.mktemp("hidden_folder")
@@ -78,26 +66,6 @@ def study(engine_name, tmp_path_factory):
         content=content_of(page),
         key=Pseudonyms.load(key_path()),
     )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS.split())
-
-
-@pytest.fixture
-def tab(browser):
-    """A browser tab that must end with no error and no request but for the pages themselves."""
-    tab, faults = browser.new_page(), []
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("console", lambda message: faults.append(message.text))
-    tab.on("request", lambda r: r.url.startswith(("file:", "blob:")) or faults.append(r.url))
-    yield tab
-    tab.close()
-    assert not faults
 
 
 def test_the_queue_is_what_predict_gives(study):
@@ -184,7 +152,7 @@ def test_marks_stay_off_an_unrelated_page_with_the_same_users(tab, study, tmp_pa
     expect(tab.locator("#download")).to_be_disabled()
 
 
-def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
+def test_review_retrain_and_review_again(tab, download, ssmil, study, tmp_path):
     tab.goto(study.page.as_uri())
     tab.select_option("#symptom", "rash")
     expect(tab.locator(".card:visible")).to_have_count(3)
@@ -195,10 +163,7 @@ def test_review_retrain_and_review_again(tab, ssmil, study, tmp_path):
     tab.reload()
     tab.fill("#search", "RASH day")
     expect(tab.locator(".card:visible [aria-pressed=true]")).to_have_text(["Yes", "Yes", "No"])
-    with tab.expect_download() as download:
-        tab.click("#download")
-    download.value.save_as(verdicts := tmp_path / "verdicts.csv")
-    rows = read_rows(verdicts)
+    rows = read_rows(verdicts := download(tab))
     assert [row["note"] for row in rows] == [SAFE_NOTE, "", ""]
     first, second, third = (study.key.reveal(row["user_id"]) for row in rows)
 

@@ -1,5 +1,4 @@
 import json
-import re
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import product
@@ -7,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from reviewing import content_of
 
 from ssmil_spark.engine.embedded import Embedded
 from ssmil_spark.io.labels import LabelColumns, read_verdict_log
@@ -48,8 +48,6 @@ def test_the_key_verdicts_and_browser_marks_of_0_1_0_still_hold(ssmil, tmp_path)
 
     # A page finds the marks of an earlier one by the sketch that they share.
     assert ssmil("report", *given, *reviewed, "--output", tmp_path / "page.html")[0] == 0
-    content = json.loads(
-        re.search(r'json">(.*?)</script>', (tmp_path / "page.html").read_text())[1]
-    )
+    content = content_of(tmp_path / "page.html")
     assert content["review"]["sketch"] == json.loads((RELEASED / "sketch.json").read_text())
     assert content["overview"]["totals"]["reviewed"] == 3 and not content["review"]["queue"]
