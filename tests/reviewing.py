@@ -23,8 +23,12 @@ def write_rows(path, rows):
     return path
 
 
+def id_of(named):
+    return named.get("id", named["pseudonym"])
+
+
 def marked(page, is_positive, **counts):
-    """Rows for the first unmarked cards of each named list, on a page that shows ids."""
+    """Rows for the first unmarked cards of each named list."""
     content, rows = content_of(page), {}
     review = content["review"]
     drawn = {entry["user"]: entry for entry in review["audit"]}
@@ -32,9 +36,9 @@ def marked(page, is_positive, **counts):
         for entry in [entry for entry in review[name] if entry["user"] not in rows][:count]:
             user = review["users"][entry["user"]]
             rows[entry["user"]] = {
-                "user_id": user["id"],
-                "label": "yes" if is_positive(user["id"]) else "no",
-                "message_id": user["posts"][entry.get("post", 0)]["id"],
+                "user_id": id_of(user),
+                "label": "yes" if is_positive(id_of(user)) else "no",
+                "message_id": id_of(user["posts"][entry.get("post", 0)]),
                 "reviewer": "simulated",
                 "decided_at": datetime.now(UTC).isoformat(),
                 "reviewed_from": user["stretch"]["reviewed_from"],

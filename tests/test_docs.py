@@ -4,13 +4,16 @@ import pkgutil
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from reviewing import marked, write_rows
 
 from ssmil_spark.cli.main import _VERBS, main
+from ssmil_spark.io.pseudonyms import Pseudonyms, key_path
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,6 +59,33 @@ def test_the_readme_s_three_commands(demo):
     assert [main(words[1:]) for words in steps] == [0, 0, 0]
     pd.testing.assert_frame_equal(*(pd.read_csv(demo / f) for f in ("users.csv", "demo/users.csv")))
     assert (demo / "report.html").exists()
+
+
+def test_the_review_steps_for_two_rounds(demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(demo / "demo/data/posts.csv", ".")
+    positive = set(
+        pd.read_csv(demo / "demo/users.csv", dtype=str).query("prediction == '1.0'").user_id
+    )
+
+    def run(words):
+        files = (
+            [*map(str, sorted(Path().glob(word)))] if "*" in word else [word] for word in words[1:]
+        )
+        assert main([word for own in files for word in own]) == 0
+
+    first, train, again, cases = commands("\n".join(blocks("docs/review.md", "sh")), "ssmil ")
+    run(first)
+    key, rows = Pseudonyms.load(key_path()), []
+    for number in (1, 2):
+        rows += marked(
+            Path("report.html"), lambda user: key.reveal(user) in positive, queue=50, teach=50
+        )
+        write_rows(Path(f"verdicts-{number}.csv"), rows)
+        for words in (train, again, cases):
+            run(words)
+    assert len({row["user_id"] for row in rows}) == 200
+    assert len(pd.read_excel("cases.xlsx")) == sum(row["label"] == "yes" for row in rows) > 0
 
 
 def test_the_python_examples(spark, demo):

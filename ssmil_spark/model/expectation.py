@@ -19,8 +19,9 @@ _LEAST_FLAGGED = 5  # labelled users, for a precision
 _LENGTH_FACTOR = 2.0
 # A model flags somewhat more or fewer than its folds did, since it learned from more users.
 _FLAGGED_FACTOR = 1.3
-# Posts are unlike the training data's if this share of its commonest terms is so many times rarer
-# in them. A term is tested if it should be in so many posts, and so many terms must be.
+# Posts are unlike the training data's if terms that are so many times rarer in them make up this
+# share of its commonest terms' uses. A term is tested if it should be in so many posts, and so many
+# terms must be.
 _MISSING_SHARE, _RARER, _LEAST_EXPECTED, _LEAST_TERMS = 0.3, 3, 8, 4
 PICKED = (
     "the labelled users are unlike the others, so no figure holds for everyone: "
@@ -118,11 +119,11 @@ def _unlike_words(model: TrainedModel, profile: Profile) -> str:
     shares = message_shares(model.linear.idf, model.summary.messages)
     expected = profile.posts * shares[model.linear.commonest]
     tested = expected >= _LEAST_EXPECTED
-    missing = int(np.sum(tested & (_RARER * profile.holding < expected)))
-    if tested.sum() < _LEAST_TERMS or missing < _MISSING_SHARE * tested.sum():
+    missing = tested & (_RARER * profile.holding < expected)
+    if tested.sum() < _LEAST_TERMS or expected @ missing < _MISSING_SHARE * (expected @ tested):
         return ""
     return (
-        f"the words of these posts are unlike the training data's: {missing} of its "
+        f"the words of these posts are unlike the training data's: {missing.sum()} of its "
         f"{tested.sum()} commonest terms are rare here, so label some of these users and retrain"
     )
 

@@ -45,8 +45,8 @@ def imported(tab, *files):
     return tab.inner_text("#imported")
 
 
-def labels_in(*files):
-    return dict(read_labels(None, files)[["user_id", "label"]].values)
+def labels_in(*files, **options):
+    return dict(read_labels(None, files, **options)[["user_id", "label"]].values)
 
 
 @pytest.fixture
@@ -212,13 +212,11 @@ def test_files_and_browser_marks_of_0_1_0_show_in_the_page(new_tab, download, re
     (remembering := new_tab(page)).evaluate("(items) => Object.assign(localStorage, items)", stored)
     remembering.reload()
     imported(importing := new_tab(page), RELEASED / "verdicts.csv")
-    released = read_labels(None, RELEASED / "verdicts.csv", key_file=key)
     for tab in (remembering, importing):
-        assert read_labels(None, download(tab), key_file=key).equals(released)
-        confirmed = released.user_id[released.label == 1].iloc[0]
-        mark(tab, confirmed, "Yes")
-        after = read_labels(None, [RELEASED / "verdicts.csv", download(tab)], key_file=key)
-        assert set(after.user_id) == set(released.user_id) - {confirmed}
+        assert labels_in(download(tab), key_file=key) == {"007": 1, "zoë": 1, "c": 0}
+        mark(tab, "007", "Yes")
+        after = labels_in(RELEASED / "verdicts.csv", download(tab), key_file=key)
+        assert after == {"zoë": 1, "c": 0}
     expect(remembering.get_by_label("Note").first).to_have_value("kept")
 
 
