@@ -89,13 +89,14 @@ def figures(users, weights=1):
 
 
 def compared(name, claimed, true, *kinds):
-    """Whether each interval holds the true figure, and its width. None where there is none."""
+    """Whether each interval holds the true figure, its width, and the error, or None."""
     outcome = {}
     for kind in kinds:
         low, high = interval = (claimed or {}).get(f"{kind}_interval") or (None, None)
         known = None not in (*interval, true[kind])
         outcome[f"{name}: {kind} covered"] = float(low <= true[kind] <= high) if known else None
         outcome[f"{name}: {kind} width"] = high - low if known else None
+        outcome[f"{name}: {kind} error"] = claimed[kind] - true[kind] if known else None
     return outcome
 
 
@@ -113,7 +114,8 @@ def loop(data, seed):
         outcome["random: AUPR"] = true["aupr"]
         outcome |= compared("random", summary.get("cross_validation"), true, "precision", "recall")
 
-        study.train(rows := study.review([], **ROUND))
+        rows = study.review([], **ROUND)
+        outcome["first round: claims a figure"] = claims_a_figure(study, rows)
         study.report(rows)
         from_queues = [row for row in rows if row["draw"] == "queue"]
         from_queues += marked(study.folder / "page.html", study.truth.get, queue=100)

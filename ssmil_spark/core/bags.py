@@ -17,7 +17,7 @@ MOST_COUNTED = 100
 LONGEST_COUNTED = 255  # messages, where timelines are compared by length
 _ENTRIES_PER_COLUMN = 16
 _ENTRIES_WORTH_A_BLOCK = 1 << 20
-_HEAVIEST = 10.0
+_HEAVIEST = 3.0
 
 
 @dataclass(frozen=True)

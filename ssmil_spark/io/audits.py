@@ -16,6 +16,7 @@ from ssmil_spark.io.decisions import Decision, VerdictLog
 
 AUDIT = "audit"
 LEAST_VERDICTS = 10
+_MANY_PICKED = 0.1  # of the labelled users
 _STRATUM = re.compile(r"(flagged|unflagged) \d+ of (\d+)")
 
 
@@ -79,14 +80,16 @@ def _members(verdicts: Sequence[Decision]) -> list[Decision]:
 
 
 def survey_weights(log: VerdictLog, labelled: Sequence[str]) -> Floats | None:
-    """How many users of the input each of these stands for. None without an audit.
+    """How many users of the input each of these stands for, if the log tells.
 
     An audit speaks for those who waited on its page, and users labelled before it speak for
     themselves. Whoever else its page or a later one picked is spoken for already, and gets 0.
-    Several audits count in proportion to their verdicts.
+    Several audits count in proportion to their verdicts. With none, and with many users picked
+    from a page's lists, nobody stands for anyone.
     """
     if not (audits := audits_in(log)):
-        return None
+        picked = sum(any(own.draw for own in user.verdicts) for user in log.users.values())
+        return np.zeros(len(labelled)) if picked >= _MANY_PICKED * len(labelled) else None
     places = {user: place for place, user in enumerate(labelled)}
     since = np.array([_labelled_since(log, user) for user in labelled])
     weights, verdicts = np.zeros(len(labelled)), sum(len(audit.members) for audit in audits)

@@ -55,7 +55,7 @@ class LabelColumns:
 
 @dataclass(frozen=True)
 class UserLabels:
-    table: pa.Table  # user_id, label and the extra columns; with an audit, STANDS_FOR too
+    table: pa.Table  # user_id, label and the extra columns; from a page, STANDS_FOR too
     log: VerdictLog  # of the users who have a row that says who decided, or when
 
     @property

@@ -58,7 +58,7 @@ def read_labels(
 ) -> Any:
     """One row per labelled user: user_id, label, and any `extra_cols` as text.
 
-    Of plain labels, the later file wins. Verdicts with an audit also give stands_for. Labels that
+    Of plain labels, the later file wins. A page's verdicts also give stands_for. Labels that
     name posts by message_id alone find their users in the frame `messages`.
     """
 

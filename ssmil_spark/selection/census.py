@@ -28,11 +28,11 @@ class Census:
         self.counted_messages, self.bystanders = counts.counted_messages, counts.bystanders
         self._loss_weights = counts.loss_weights
         self.nonzeros, self.frequencies = counts.nonzeros, counts.frequencies
-        self.lengths, self.weights, self.audited = (
-            counts.lengths,
-            counts.weights,
-            counts.audited > 0,
-        )
+        self.lengths, self.weights = counts.lengths, counts.weights
+        # Where every labelled user stands for nobody, they are known to be no sample.
+        self.audited = counts.standing > 0
+        has_others = bool(self.lengths[UNLABELLED].any())
+        self.handpicked = counts.weighed > 0 and not self.audited and has_others
         self.groups = features.stretches(workers.ask(_Widths())[0])  # where each lies in θ
         self.keywords = self.groups[KEYWORDS]
         self.idf = features.inverse_frequencies(self.frequencies, counts.documents)
@@ -128,7 +128,8 @@ class _Counts:
     lengths: Ints  # by label, a histogram
     weights: Floats  # the users that the negative and the positive ones stand for
     loss_weights: float
-    audited: int  # blocks whose users stand for others
+    weighed: int  # labelled users with a `stands_for`
+    standing: int  # those of them who stand for someone
 
 
 @dataclass(frozen=True)
@@ -167,13 +168,16 @@ def _lengths(shard: Shard) -> Ints:
     return lengths
 
 
-def _weights(shard: Shard) -> tuple[Floats, float, int]:
+def _weights(shard: Shard) -> tuple[Floats, float, int, int]:
     labelled = [bags for bags in shard.given if bags.labelled]
     weights = sum(
         (np.bincount(own.labels, own.population_weights, 2) for own in labelled), np.zeros(2)
     )
-    audited = sum(bags.stands_for is not None for bags in labelled)
-    return weights, float(sum(bags.loss_weights.sum() for bags in labelled)), audited
+    given = np.concatenate(
+        [[], *(own.stands_for for own in labelled if own.stands_for is not None)]
+    )
+    losses = float(sum(bags.loss_weights.sum() for bags in labelled))
+    return weights, losses, len(given), int(np.count_nonzero(given))
 
 
 @dataclass(frozen=True)

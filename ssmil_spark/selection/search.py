@@ -25,8 +25,9 @@ _LEAST_PER_CLASS = 2 * FOLDS
 _LEAST_SAMPLED_PER_CLASS = 1000
 # Texts are all of one scale, and fewer labels than this cannot better their first penalties.
 _LABELS_TO_TUNE_TEXT = 100
-# Standard errors between the labelled and the unlabelled users' mean scores.
-_ALIKE_ERRORS, _UNLIKE_ERRORS = 2.0, 3.0
+# Standard errors between the labelled and the unlabelled users' mean scores. The folds
+# share their users, so by chance this is wider than a standard normal.
+_ALIKE_ERRORS, _UNLIKE_ERRORS = 2.0, 4.0
 _STEP = 3.0
 _MOST_STEPS = 6
 # The total weight of the unlabelled users with pseudo-labels, as a multiple of the labelled.
@@ -109,7 +110,9 @@ def _search(design: Design, settings: Settings, sample: Sample) -> Outcome:
     _try_unlabelled(validation, design, settings, gap)
 
     winner, audited = validation.leader, design.census.audited
-    picked = not audited and (gap > _UNLIKE_ERRORS or keywords_set_labelled_apart(design))
+    picked = not audited and (
+        design.given.handpicked or gap > _UNLIKE_ERRORS or keywords_set_labelled_apart(design)
+    )
     scores = validation.surveyed_scores() if audited else winner.scores
     final = _final(winner.choice, sample)
     where = f" on {sample.labelled:.0%} of the users" if sample.labelled < 1 else ""

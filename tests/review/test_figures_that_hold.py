@@ -14,7 +14,11 @@ from ssmil_spark import SSMClassifier, read_labels
 from ssmil_spark.cli.main import main
 
 CLAIM = re.compile(r"precision \d\.\d\d")
-TOPICS = "the match|a new book|our garden|the train home|dinner with friends|the weather|that film"
+CHAT = (
+    "love|hate|back to",
+    "the match|a new book|our garden|the train home|dinner with friends|the weather|that film",
+    "today|again|now",
+)
 FEELINGS = ["a fever and chills", "a headache and a sore arm", "nausea and a fever", "a rash"]
 DOSE = "Got my second dose"
 
@@ -24,10 +28,7 @@ def posts_of(users, seed=0, share=0.1, length=3, name="user"):
     draw, rows = random.Random(seed), []
     for n in range(users):
         positive, luck, feeling = draw.random() < share, draw.random(), draw.choice(FEELINGS)
-        texts = [
-            f"{draw.choice(['love', 'hate', 'back to'])} {draw.choice(TOPICS.split('|'))} {draw.choice(['today', 'again', 'now'])}"
-            for _ in range(length)
-        ]
+        texts = [" ".join(draw.choice(own.split("|")) for own in CHAT) for _ in range(length)]
         if luck < (0.75 if positive else 0.02):
             texts[0] = f"{DOSE} and now I have {feeling}"
         elif luck > 0.97 and not positive:
@@ -176,6 +177,13 @@ def test_labels_from_the_top_of_the_queue_get_no_figure(run, new_tab, tmp_path):
     run("report", posts, *model)
     (tab := new_tab(tmp_path / "page.html")).get_by_role("tab", name="Model").click()
     expect(tab.locator("main")).to_contain_text("precision and recall on these users are unknown")
+
+
+def test_a_record_of_picking_is_believed_where_the_scores_do_not_show_it(run):
+    labels = labels_of(posts := posts_of(1000, share=0.3)).sample(400, random_state=0).to_frame()
+    logged = labels.assign(reviewer="A", decided_at="2025-01-01T10:00Z")
+    assert CLAIM.search(run("train", posts, labels=logged)[0])
+    assert not CLAIM.search(run("train", posts, labels=logged.assign(draw="teach"))[0])
 
 
 def test_a_first_round_teaches_that_a_dose_is_no_event(run, tmp_path):

@@ -172,7 +172,8 @@ def test_a_download_can_be_imported(new_tab, download, report, posts, tmp_path):
     with (resaved := tmp_path / "resaved.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows)])
     for file in (saved, resaved):
-        assert "Imported 2 verdicts" in imported(tab := new_tab(page), file)
+        tab = new_tab(page)
+        assert "Imported 2 verdicts" in imported(tab, file)
         tab.reload()
         expect(card(tab, "u_fever").get_by_label("Note")).to_have_value(RISKY_NOTE)
         expect(card(tab, "u_rash")).to_have_attribute("data-verdict", "no")
