@@ -67,7 +67,7 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     expected = on_scored_users(tested, found.profiles, counts["flagged"], args.prevalence)
     console.warn(*expected.warnings)
     if expected.point:
-        console.say(f"Of those that the model was not trained on, expect {expected.point}.")
+        console.say(f"On new users like these, expect {expected.point}.")
     else:
         console.say(with_flags(f"Precision and recall are unknown: {expected.reason}."))
     summary["expected"] = expected.point and expected.point.summary() | {"threshold": threshold}

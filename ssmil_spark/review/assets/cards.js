@@ -21,8 +21,11 @@ function probabilityText(probability) {
 }
 
 function decisionLine(row) {
-  const [from, until] = [row.reviewed_from, row.reviewed_until].map((time) => moment(time) && time.slice(0, 10));
-  const posts = from && from !== until ? `from ${from} to ${until}` : `${from ? "of" : "up to"} ${until}`;
+  const [from, until] = [row.reviewed_from, row.reviewed_until].map(
+    (time) => moment(time) && time.slice(0, 10),
+  );
+  const posts =
+    from && from !== until ? `from ${from} to ${until}` : `${from ? "of" : "up to"} ${until}`;
   const details = [WHOSE[row.whose], row.serious && "serious"].filter(Boolean);
   return html(
     "li",
@@ -101,13 +104,16 @@ class Card {
         { title: "The earliest is shown, and your verdict is on its author alone" },
         `${number(entry.copies)} posts of this story by ${counted(entry.authors, "user")}`,
       );
-    const labelled = user.label !== null && !user.history && `labelled ${["no", "yes"][user.label]}`;
+    const labelled =
+      user.label !== null && !user.history && `labelled ${["no", "yes"][user.label]}`;
     return html(
       "div.heading",
       {},
       probability,
       html("bdi.name", {}, user.name),
-      this.watched.map(([group, tier]) => html(`span.chip.${TIERS[tier].style}`, {}, group, TIERS[tier].note)),
+      this.watched.map(([group, tier]) =>
+        html(`span.chip.${TIERS[tier].style}`, {}, group, TIERS[tier].note),
+      ),
       user.symptoms.map((group) => html("span.chip", {}, group)),
       copies,
       labelled && html("span.chip.plain", {}, labelled),
@@ -125,7 +131,9 @@ class Card {
       html("li", {}, postText(post, this.user.posts[0] === post && !this.isBlind), postFacts(post)),
     );
     this.details = html("details", {}, html("summary.small", {}, summary), html("ul", {}, posts));
-    this.details.open = this.others.some((post) => post.watch.some(([, tier]) => TIERS[tier].style === "serious"));
+    this.details.open = this.others.some((post) =>
+      post.watch.some(([, tier]) => TIERS[tier].style === "serious"),
+    );
     return this.details;
   }
 
@@ -134,7 +142,11 @@ class Card {
       html(
         "div.confirmed",
         {},
-        html("p.small.quiet", {}, "Confirmed earlier. This stays a case, whatever you say of the posts above."),
+        html(
+          "p.small.quiet",
+          {},
+          "Confirmed earlier. This stays a case, whatever you say of the posts above.",
+        ),
         postText(post, false),
         postFacts(post),
       ),
@@ -143,7 +155,8 @@ class Card {
 
   controls() {
     // The second click of a double click must not take the mark away again.
-    const click = (verdict) => (event) => this.mark(this.verdict === verdict && event.detail < 2 ? "" : verdict);
+    const click = (verdict) => (event) =>
+      this.mark(this.verdict === verdict && event.detail < 2 ? "" : verdict);
     const button = (verdict, label) => html(`button.${verdict}`, { click: click(verdict) }, label);
     this.buttons = { yes: button("yes", "Yes"), no: button("no", "No") };
     this.note = html("textarea", {
@@ -164,7 +177,12 @@ class Card {
       type: "checkbox",
       input: () => this.change({ serious: this.serious.checked ? "yes" : "" }),
     });
-    const about = html("div.about", {}, this.whose, html("label.small", {}, this.serious, "Serious"));
+    const about = html(
+      "div.about",
+      {},
+      this.whose,
+      html("label.small", {}, this.serious, "Serious"),
+    );
     return html("div.controls", {}, this.buttons.yes, this.buttons.no, this.note, about);
   }
 
@@ -175,7 +193,14 @@ class Card {
   mark(label) {
     const { model, page, users_outside } = data.review;
     const before = this.marks.own(this.user);
-    const judged = { label, message_id: this.lead.pseudonym, model, draw: this.list, page, users_outside };
+    const judged = {
+      label,
+      message_id: this.lead.pseudonym,
+      model,
+      draw: this.list,
+      page,
+      users_outside,
+    };
     this.change(verdictOf({ ...judged, ...audited.get(this.entry.user) }), before);
   }
 
@@ -215,13 +240,22 @@ class Card {
   matches(group, words) {
     const textOf = (post) =>
       `${post.pieces.map(([text]) => text).join("")} ${post.name ?? ""} ${post.date ?? ""}`;
-    const front = [this.user.name, ...this.groups, this.note.value, this.history.textContent, textOf(this.lead)]
+    const front = [
+      this.user.name,
+      ...this.groups,
+      this.note.value,
+      this.history.textContent,
+      textOf(this.lead),
+    ]
       .join(" ")
       .toLowerCase();
     const missing = words.filter((word) => !front.includes(word));
     const folded = missing.length ? this.others.map(textOf).join(" ").toLowerCase() : "";
-    const found = (!group || this.groups.includes(group)) && missing.every((word) => folded.includes(word));
-    this.unfold(found && (missing.length > 0 || Boolean(group && !this.lead.groups.includes(group))));
+    const found =
+      (!group || this.groups.includes(group)) && missing.every((word) => folded.includes(word));
+    this.unfold(
+      found && (missing.length > 0 || Boolean(group && !this.lead.groups.includes(group))),
+    );
     return found;
   }
 

@@ -7,19 +7,41 @@ const HEIGHT = 230;
 function chart(label, height, [headings, ...rows], draw) {
   const figure = svg("svg", { class: "chart", role: "img", "aria-label": label, height });
   const line = ([first, ...cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, String(first)), cells.map((cell) => html("td", {}, String(cell))));
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, String(first)),
+      cells.map((cell) => html("td", {}, String(cell))),
+    );
   const table = html(
     "table",
     { "aria-label": label },
-    html("thead", {}, html("tr", {}, headings.map((name) => html("th", { scope: "col" }, name)))),
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        headings.map((name) => html("th", { scope: "col" }, name)),
+      ),
+    ),
     html("tbody", {}, rows.map(line)),
   );
   const figures = html("div.figures", { tabindex: 0 }, table);
-  const box = html("div", {}, figure, html("details", {}, html("summary.small", {}, "Show as a table"), figures));
+  const box = html(
+    "div",
+    {},
+    figure,
+    html("details", {}, html("summary.small", {}, "Show as a table"), figures),
+  );
   let drawn = 0;
   new ResizeObserver(() => {
     if (!box.clientWidth || box.clientWidth === drawn) return;
-    figure.replaceChildren(...draw((drawn = box.clientWidth)).flat(Infinity).filter(Boolean));
+    figure.replaceChildren(
+      ...draw((drawn = box.clientWidth))
+        .flat(Infinity)
+        .filter(Boolean),
+    );
   }).observe(box);
   return box;
 }
@@ -74,10 +96,7 @@ function columnChart(
   { table, xName, yFormat = compact, smallestStep = 1, labelWidth = 56 },
 ) {
   return chart(title, HEIGHT, table, (width) => {
-    const ticks = ticksTo(
-      Math.max(...columns.map((column) => column.value)),
-      smallestStep,
-    );
+    const ticks = ticksTo(Math.max(...columns.map((column) => column.value)), smallestStep);
     const { x, y, parts, xTick } = axes(width, [-0.5, columns.length - 0.5], ticks, {
       xName,
       yFormat,
@@ -95,12 +114,7 @@ function columnChart(
         rx: 1.5,
       });
     const bars = columns.map((column, i) => [
-      svg(
-        "g",
-        {},
-        tooltip(column.tip),
-        bar(i, column.value, column.partial ? "faint" : "solid"),
-      ),
+      svg("g", {}, tooltip(column.tip), bar(i, column.value, column.partial ? "faint" : "solid")),
       i % every === 0 && x(i) + labelWidth / 2 < width + MARGIN.right && xTick(i, column.name),
     ]);
     return [parts, bars];
@@ -108,7 +122,11 @@ function columnChart(
 }
 
 /** `rows` are pairs of a name and a value. */
-function barChart(title, rows, { style = "solid", format = number, headings = ["Group", "Users"] } = {}) {
+function barChart(
+  title,
+  rows,
+  { style = "solid", format = number, headings = ["Group", "Users"] } = {},
+) {
   const ROW = 24;
   const LETTER = 6.8;
   if (!rows.length) return html("p.empty.quiet", {}, "None");

@@ -96,7 +96,8 @@ async function importVerdicts(file, marks) {
   const isNew = !marks.name && !marks.rows.some((row) => row.reviewer === marks.tag);
   const [resumed] = isNew && reviewers.size === 1 ? reviewers : [];
   if (resumed) marks.rename(resumed);
-  for (const row of known) marks.add({ ...row, message_id: hidden(row.message_id) ? row.message_id : "" });
+  for (const row of known)
+    marks.add({ ...row, message_id: hidden(row.message_id) ? row.message_id : "" });
   return sentences(
     `Imported ${counted(known.filter((row) => row.label).length, "verdict")} from ${file.name}.`,
     known.length < rows.length &&

@@ -20,7 +20,7 @@ function teachIntroduction() {
     return "Users with no listed symptom whose posts read like those in the queue. Mark as many of these as of the queue: they show a model which words are not the event.";
   return sentences(
     "Unlabelled users nearest the threshold, where your verdict teaches the model most.",
-    !data.overview.totals.labelled &&
+    !(data.overview.totals.labelled || data.overview.totals.reviewed) &&
       "This page was made without labels, so some may have one already.",
   );
 }
@@ -55,9 +55,14 @@ function auditSection(audit) {
   const whole = (value) => number(Math.round(value));
   const tile = (name, meaning, format) => [
     audit[name] === null ? "unknown" : format(audit[name]),
-    sentences(meaning, audit[name] !== null && `(${audit[`${name}_interval`].map((end) => format(end)).join(" to ")})`),
+    sentences(
+      meaning,
+      audit[name] !== null &&
+        `(${audit[`${name}_interval`].map((end) => format(end)).join(" to ")})`,
+    ),
   ];
-  const ranker = audit.model === data.review.model ? "this page's ranking" : `the ranking by ${audit.model}`;
+  const ranker =
+    audit.model === data.review.model ? "this page's ranking" : `the ranking by ${audit.model}`;
   return section(
     `The audit of ${audit.date}`,
     `${counted(audit.verdicts, "verdict")} on ${ranker}. The figures are for the ${counted(audit.users, "user")} who waited then, with 95% intervals.`,
@@ -91,5 +96,8 @@ function disputedIntroduction() {
 }
 
 function notesIntroduction() {
-  return sentences("Users with a note and no verdict.", notListed("notes", data.review.notes_total));
+  return sentences(
+    "Users with a note and no verdict.",
+    notListed("notes", data.review.notes_total),
+  );
 }

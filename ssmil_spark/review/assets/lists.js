@@ -134,5 +134,8 @@ class List {
 function isInView(card) {
   const { top, bottom, height } = card.node.getBoundingClientRect();
   const start = Math.max(byId("bar").getBoundingClientRect().bottom, 0);
-  return Math.min(bottom, innerHeight) - Math.max(top, start) >= Math.min(height, innerHeight - start) / 2;
+  return (
+    Math.min(bottom, innerHeight) - Math.max(top, start) >=
+    Math.min(height, innerHeight - start) / 2
+  );
 }

@@ -59,7 +59,9 @@ function refresh() {
   list?.refresh();
   const rows = marks.rows;
   const count = rows.filter((row) => row.label).length;
-  byId("download").textContent = count ? `Download ${counted(count, "verdict")}` : "Download verdicts";
+  byId("download").textContent = count
+    ? `Download ${counted(count, "verdict")}`
+    : "Download verdicts";
   byId("download").disabled = !rows.length;
   if (document.activeElement !== byId("reviewer")) byId("reviewer").value = marks.name;
 }
@@ -71,6 +73,8 @@ async function importFiles() {
   for (const file of files) outcomes.push(await importVerdicts(file, marks));
   byId("files").value = "";
   byId("imported").textContent = sentences(...outcomes);
+  list?.visit(null); // so that the first unmarked card is chosen
+  if (list) applyFilters();
   refresh();
 }
 
@@ -88,7 +92,11 @@ function actionFor(event) {
   const key = event.key.toLowerCase();
   if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
     const enters = key === "enter" && !event.shiftKey && !event.target.matches("select");
-    return (key === "escape" || enters) && !event.isComposing && (() => (event.target.blur(), list.reveal()));
+    return (
+      (key === "escape" || enters) &&
+      !event.isComposing &&
+      (() => (event.target.blur(), list.reveal()))
+    );
   }
   if (tabs[key - 1]) return () => show(tabs[key - 1]);
   if (!list) return null;
@@ -132,7 +140,10 @@ for (const id of ["search", "symptom", "status"]) byId(id).addEventListener("inp
 byId("download").addEventListener("click", () => downloadVerdicts(marks));
 byId("import").addEventListener("click", () => byId("files").click());
 byId("files").addEventListener("change", importFiles);
-byId("reviewer").addEventListener("change", () => (marks.rename(byId("reviewer").value.trim()), refresh()));
+byId("reviewer").addEventListener(
+  "change",
+  () => (marks.rename(byId("reviewer").value.trim()), refresh()),
+);
 byId("show-help").addEventListener("click", () => byId("help").showModal());
 addEventListener("storage", () => marks && (marks.load(), refresh()));
 addEventListener("keydown", (event) => {

@@ -53,11 +53,15 @@ class Marks {
       const own = new Set(this.sketch);
       const items = Object.entries(localStorage);
       const books = items
-        .filter(([key, sketch]) => key.startsWith(Marks.BOOK) && sketch.split(" ").some((hash) => own.has(hash)))
+        .filter(
+          ([key, sketch]) =>
+            key.startsWith(Marks.BOOK) && sketch.split(" ").some((hash) => own.has(hash)),
+        )
         .map(([key]) => key.slice(Marks.BOOK.length));
       for (const [kind, read] of Object.entries(Marks.READERS)) {
         for (const [key, text] of items) {
-          if (books.some((book) => key.startsWith(`${kind}${book}:`))) this.merge(read(JSON.parse(text)));
+          if (books.some((book) => key.startsWith(`${kind}${book}:`)))
+            this.merge(read(JSON.parse(text)));
         }
       }
     });
@@ -90,7 +94,9 @@ class Marks {
 
   change(user, changes) {
     const before = this.own(user);
-    this.add(this.later(before, { reviewed_until: before.reviewed_until || data.made, ...changes }));
+    this.add(
+      this.later(before, { reviewed_until: before.reviewed_until || data.made, ...changes }),
+    );
   }
 
   /** Verdicts given before the reviewer had a name become theirs. A download may hold them under

@@ -10,7 +10,7 @@ function expectation({ expected, why_unknown: why }) {
   const figure = (name) =>
     `${percent(expected[name])} (${expected[`${name}_interval`].map((end) => percent(end)).join(" to ")})`;
   return sentences(
-    `Among users that it was not trained on, expect ${figure("precision")} of the flagged to be positive, and ${figure("recall")} of the positive to be flagged.`,
+    `On new users like these, expect ${figure("precision")} of the flagged to be positive, and ${figure("recall")} of the positive to be flagged.`,
     `That rests on ${counted(expected.verdicts, "held-out labelled user")}, with 95% intervals, and holds where ${percent(expected.positive_share, 1)} of users are positive.`,
   );
 }
@@ -23,7 +23,12 @@ function thresholdSections(model) {
       "This model was trained without a search, so it has no cross-validated figures and its probabilities are not calibrated.";
     return section("The threshold", null, html("p", {}, `${rule} ${why}`));
   }
-  const { auc, auc_interval: interval, positive_share: share, false_positive_rate: falseRate } = validation;
+  const {
+    auc,
+    auc_interval: interval,
+    positive_share: share,
+    false_positive_rate: falseRate,
+  } = validation;
   const { precision, recall } = expected ?? {};
   const caveat = sentences(
     `The curves are from cross-validation among the labelled users${validation.weighted ? ", weighted by the audit" : " alone"}.`,
@@ -74,11 +79,7 @@ function thresholdSections(model) {
       "div.boxes.thirds",
       {},
       section("ROC", legend, lineChart("ROC curve", roc)),
-      section(
-        "Precision and recall",
-        legend,
-        lineChart("PR curve", pr),
-      ),
+      section("Precision and recall", legend, lineChart("PR curve", pr)),
       section(
         "Calibration",
         "Larger dots have more users; dashes are ideal.",
@@ -96,7 +97,10 @@ function convergenceSection({ convergence, outcome }) {
     line.length > 1 &&
     lineChart("Residual by iteration", {
       line,
-      table: [["Iteration", "Residual"], ...convergence.map(([step, residual]) => [step, residual.toExponential(1)])],
+      table: [
+        ["Iteration", "Residual"],
+        ...convergence.map(([step, residual]) => [step, residual.toExponential(1)]),
+      ],
       xTicks: ticksTo(line.at(-1)[0], 1),
       yTicks: ticksTo(Math.max(...powers) - low, 1).map((tick) => tick + low),
       yFormat: (power) => `1e${power}`,

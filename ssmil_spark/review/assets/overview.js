@@ -8,7 +8,12 @@ function weekSections({ weeks, part_weeks: parts, weeks_left_off: leftOff, total
   const share = (flagged, active) => (active ? percent(flagged / active, 1) : "none");
   const table = [
     ["Week from", FLAGGED, "Active users", "Share"],
-    ...weeks.map(([week, flagged, active]) => [name(week), number(flagged), number(active), share(flagged, active)]),
+    ...weeks.map(([week, flagged, active]) => [
+      name(week),
+      number(flagged),
+      number(active),
+      share(flagged, active),
+    ]),
   ];
   const weekly = (title, explanation, value, layout) => {
     const columns = weeks.map(([week, flagged, active]) => ({
@@ -17,13 +22,19 @@ function weekSections({ weeks, part_weeks: parts, weeks_left_off: leftOff, total
       value: value(flagged, active),
       partial: parts.includes(week),
     }));
-    const drawn = columnChart(title, columns, { table, xName: "Week, from Monday", labelWidth: 84, ...layout });
+    const drawn = columnChart(title, columns, {
+      table,
+      xName: "Week, from Monday",
+      labelWidth: 84,
+      ...layout,
+    });
     return section(title, explanation, drawn);
   };
   const explanation = sentences(
     "A user counts in each week whose posts alone would flag them, so a past week never changes.",
     parts.length && "A pale bar is only part of a week.",
-    totals.undated_posts && `Left out for lack of a date: ${counted(totals.undated_posts, "post")}.`,
+    totals.undated_posts &&
+      `Left out for lack of a date: ${counted(totals.undated_posts, "post")}.`,
     leftOff && `${counted(leftOff, "other week")} did not fit.`,
   );
   return [
@@ -51,7 +62,11 @@ function daysSection({ days, last_day: last, totals }) {
       `${FLAGGED}.`,
       undated && `Left out for lack of a vaccination date: ${number(undated)}.`,
     ),
-    columnChart("Users by day", columns, { table, xName: "Days since vaccination", labelWidth: 32 }),
+    columnChart("Users by day", columns, {
+      table,
+      xName: "Days since vaccination",
+      labelWidth: 32,
+    }),
   );
 }
 
@@ -78,7 +93,7 @@ function inputSection({ totals }) {
     totals.undated_posts && ["Posts with no date", number(totals.undated_posts)],
     totals.labelled && ["Users with a label", number(totals.labelled)],
     totals.reviewed && ["Users with a verdict", number(totals.reviewed)],
-    totals.returned && ["Users with posts that it does not cover", number(totals.returned)],
+    totals.returned && ["Of those, returned with other posts", number(totals.returned)],
     ...Object.entries(data.left_out).map(([reason, count]) => [
       `Left out: ${reason}`,
       number(count),
@@ -97,7 +112,13 @@ function inputSection({ totals }) {
 
 function overviewPanel() {
   const overview = data.overview;
-  const { users, posts, flagged, watched_own: own, flagged_without_symptom: unnamed } = overview.totals;
+  const {
+    users,
+    posts,
+    flagged,
+    watched_own: own,
+    flagged_without_symptom: unnamed,
+  } = overview.totals;
   const symptoms = section(
     data.model ? "Flagged users by symptom" : "Users by symptom",
     sentences(

@@ -50,5 +50,8 @@ function keywordLine(heading, keywords) {
 function keywordLines({ keywords }) {
   const symptoms = keywords.filter(([, , isSymptom]) => isSymptom);
   const context = keywords.filter(([, , isSymptom]) => !isSymptom);
-  return [keywordLine("Symptoms", symptoms), keywordLine(symptoms.length > 0 && "Context", context)];
+  return [
+    keywordLine("Symptoms", symptoms),
+    keywordLine(symptoms.length > 0 && "Context", context),
+  ];
 }
