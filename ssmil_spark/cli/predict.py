@@ -14,7 +14,7 @@ from ssmil_spark.cli.review_flags import add_list_flags, read_term_lists
 from ssmil_spark.core.pooling import shifted
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.model.expectation import odds_shift, on_scored_users
+from ssmil_spark.model.expectation import caveat, odds_shift, on_scored_users
 from ssmil_spark.model.prediction import predict
 from ssmil_spark.model.ranking import RANKING
 from ssmil_spark.model.trained import TrainedModel
@@ -61,13 +61,15 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     counts, threshold = dict(found.counts), found.threshold
     console.say(f"Scored {counts['messages']:,} messages of {counts['users']:,} users.")
     summary = counts | console.say_left_out(posts.ledger) | {"threshold": threshold}
-    console.say(f"Flagged {counts['flagged']:,} users at a probability of {threshold:.2f} or more.")
+    console.say(
+        f"Flagged {counts['flagged']:,} users at a probability of {threshold:#.2g} or more."
+    )
     # The held-out scores are on the model's own scale.
     tested = replace(model, threshold=shifted(threshold, -shift))
     expected = on_scored_users(tested, found.profiles, counts["flagged"], args.prevalence)
     console.warn(*expected.warnings)
     if expected.point:
-        console.say(f"On new users like these, expect {expected.point}.")
+        console.say(f"On new users like these, expect {expected.point}. {caveat(model)}".strip())
     else:
         console.say(with_flags(f"Precision and recall are unknown: {expected.reason}."))
     summary["expected"] = expected.point and expected.point.summary() | {"threshold": threshold}

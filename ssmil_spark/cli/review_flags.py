@@ -8,7 +8,7 @@ from ssmil_spark.cli.console import Console
 from ssmil_spark.cli.files import read_list, read_text_file
 from ssmil_spark.cli.model_flags import add_grammar_flag, read_grammar
 from ssmil_spark.engine.interface import Engine
-from ssmil_spark.io.audits import audits_in
+from ssmil_spark.io.audits import LEAST_VERDICTS, audits_in, left_out_of_audits
 from ssmil_spark.io.decisions import VerdictLog
 from ssmil_spark.io.labels import LabelColumns, read_verdict_log
 from ssmil_spark.model.trained import TrainedModel
@@ -53,8 +53,13 @@ def say_verdicts(log: VerdictLog, console: Console) -> dict[str, Any]:
         console.say(
             f"Users with a note and no verdict, whom a report lists under Notes: {noted:,}."
         )
-    audit = next(reversed(audits_in(log)), None)
-    if audit:
+    audits = audits_in(log)
+    if unused := left_out_of_audits(log, audits):
+        console.warn(
+            f"verdicts of an Audit tab that are in no estimate: {unused:,}; "
+            f"mark at least {LEAST_VERDICTS} users there, from the top and skipping nobody"
+        )
+    if audit := audits[-1] if audits else None:
         estimate, (low, high) = audit.estimate, audit.estimate.missed_interval
         console.say(
             f"The latest audit, {estimate.verdicts:,} verdicts for the {audit.users:,} users who "

@@ -10,7 +10,7 @@ from ssmil_spark.cli.files import checked_output
 from ssmil_spark.cli.input_flags import add_input_flags, read_input
 from ssmil_spark.cli.model_flags import add_model_flags, training_options
 from ssmil_spark.engine.interface import Engine
-from ssmil_spark.model.expectation import PICKED, on_training_input
+from ssmil_spark.model.expectation import PICKED, caveat, on_training_input
 from ssmil_spark.model.storage import MARKER
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.model.training import train_on_posts
@@ -91,7 +91,11 @@ def _describe_fit(model: TrainedModel, console: Console) -> None:
         point = on_training_input(model).point
         console.say(
             f"Threshold {threshold:.2f}"
-            + (f". On new users like these, expect {point}." if point else ".")
+            + (
+                f". On new users like these, expect {point}. {caveat(model)}".rstrip()
+                if point
+                else "."
+            )
         )
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -16,6 +16,7 @@ from ssmil_spark.io.decisions import Decision, VerdictLog
 
 AUDIT = "audit"
 LEAST_VERDICTS = 10
+_SKIPPED = 0.1  # the most of an audit, since some users cannot be judged
 _MANY_PICKED = 0.1  # of the labelled users
 _STRATUM = re.compile(r"(flagged|unflagged) \d+ of (\d+)")
 
@@ -56,27 +57,56 @@ def audits_in(log: VerdictLog) -> list[Audit]:
     """Those with enough verdicts to speak for all of their strata, oldest first."""
     pages = defaultdict(list)
     for standing in log.users.values():
-        for verdict in standing.verdicts:
-            if verdict.page and verdict.time is not None:
-                pages[verdict.page].append((verdict, verdict in standing.disputed))
-    audits = []
-    for verdicts in pages.values():
-        if members := _members([own for own, disputed in verdicts if not disputed]):
-            audits.append(Audit(members, min(own.time or 0 for own, _ in verdicts)))
+        for row in standing.decisions:
+            if row.page and row.time is not None:
+                pages[row.page].append(row)
+    audits = [
+        Audit(members, min(row.time or 0 for row in rows))
+        for rows in pages.values()
+        if (members := _members(rows, log))
+    ]
     return sorted(audits, key=lambda audit: audit.began)
 
 
-def _members(verdicts: Sequence[Decision]) -> list[Decision]:
-    """As far as a reviewer went down the audit. Further on, only those who are also high in the
-    queue have a verdict, and they are no random draw."""
-    drawn = [own for own in verdicts if own.audit_place and _STRATUM.fullmatch(own.stratum)]
-    by_place = {own.audit_place or 0: own for own in drawn}
-    reached = max((own.audit_place or 0 for own in drawn if own.draw == AUDIT), default=0)
-    end = next(place for place in count(reached + 1) if place not in by_place)
-    members = [by_place[place] for place in sorted(by_place) if place < end]
+def left_out_of_audits(log: VerdictLog, audits: Sequence[Audit]) -> int:
+    """The undisputed users who were marked on an Audit tab, and are in no estimate."""
+    members = {member.user_id for audit in audits for member in audit.members}
+    return sum(
+        user not in members and not own.disputed and any(one.draw == AUDIT for one in own.verdicts)
+        for user, own in log.users.items()
+    )
+
+
+def _members(rows: Sequence[Decision], log: VerdictLog) -> list[Decision]:
+    """As far as a reviewer went down the audit and skipped few. Further on, only those who caught
+    the eye or are high in the queue have a verdict, and they are no random draw."""
+    drawn = [row for row in rows if row.audit_place and _STRATUM.fullmatch(row.stratum)]
+    labels = {row.audit_place or 0: (row, _labels_on(row, log)) for row in drawn}
+    places = sorted(place for place, (_, given) in labels.items() if given)
+    on_the_tab = {row.audit_place for row in drawn if row.draw == AUDIT}
+    reached = max(
+        (
+            place
+            for marked, place in enumerate(places, 1)
+            if place in on_the_tab and place - marked <= _SKIPPED * place
+        ),
+        default=0,
+    )
+    end = next(place for place in count(reached + 1) if place not in places)
+    members = [
+        replace(row, label=min(given))
+        for row, given in (labels[place] for place in places if place < end)
+        if len(given) == 1
+    ]
     sizes = {own.stratum: own.stratum_size or 1 for own in members}
     whole = all(name.endswith(f" of {len(sizes)}") for name in sizes)
     return members if whole and len(members) >= min(LEAST_VERDICTS, sum(sizes.values())) else []
+
+
+def _labels_on(row: Decision, log: VerdictLog) -> set[float]:
+    """Those that now stand on the posts of a row, wherever they were given."""
+    verdicts = log.users[row.user_id].verdicts
+    return {own.label or 0.0 for own in verdicts if own.concerns_the_posts_of(row)}
 
 
 def survey_weights(log: VerdictLog, labelled: Sequence[str]) -> Floats | None:

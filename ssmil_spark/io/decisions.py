@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import combinations
@@ -34,7 +34,7 @@ class Decision:
 
     user_id: str
     label: float | None  # None withdraws a verdict, or leaves a note alone
-    order: int = field(repr=False)
+    order: int = field(repr=False, compare=False)
     row: int = field(repr=False, compare=False)  # in the table that it was read from
     time: int | None
     start: int | None
@@ -60,6 +60,12 @@ class Decision:
         return bool(self.reviewer) or self.time is not None
 
     @property
+    def is_remark(self) -> bool:
+        """It leaves its writer's verdict as it was. A removed mark still says where it was made."""
+        remarks = self.note or self.whose or self.serious
+        return self.label is None and bool(remarks) and not (self.draw or self.message_id)
+
+    @property
     def author(self) -> str:
         return self.reviewer.casefold()
 
@@ -82,6 +88,11 @@ class Decision:
             or self.message_id == other.message_id != ""
         )
 
+    def spans(self, other: Decision) -> bool:
+        """Whether none of the other's posts is known to lie outside this stretch."""
+        ends = () if self.undated else ((self.start, other.start), (other.end, self.end))
+        return all(a is None or b is None or a <= b for a, b in ends)
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -99,41 +110,27 @@ class Agreement:
 class Standing:
     """What one user's rows come to."""
 
-    def __init__(self, decisions: Sequence[Decision]) -> None:
-        self._last_log = max((own.order for own in decisions if own.is_logged), default=-1)
-        self.decisions = sorted(set(decisions), key=self._moment)
+    def __init__(self, decisions: Sequence[Decision], logs: Container[int]) -> None:
+        """`logs` are the files with logged rows. A plain label there was imported, and is old."""
+        # Downloads repeat earlier rows, so a logged row counts from its first file.
+        by_file = sorted(decisions, key=lambda own: own.order if own.is_logged else -own.order)
+        self.decisions = sorted(dict.fromkeys(by_file), key=_moment)
         plain = [own for own in self.decisions if not own.is_logged and own.label is not None]
-        latest = {
-            (own.author, own.stretch): own
-            for own in self.decisions
-            if own.time is not None or (own.label is not None and own not in plain[:-1])
-        }
-        given = sorted((own for own in latest.values() if own.label is not None), key=self._moment)
-        self.verdicts = [
-            own
-            for place, own in enumerate(given, 1)
-            if not any(_replaces(later, own) for later in given[place:])
-        ]
-
-    def _moment(self, decision: Decision) -> tuple[float, int, float, str]:
-        """Rows with no time go by the order of their files, and a last plain file has the say."""
-        label = -1.0 if decision.label is None else decision.label
-        if decision.time is not None:
-            return decision.time, 0, label, repr(decision)
-        last = not decision.is_logged and decision.order > self._last_log
-        return math.inf if last else -math.inf, decision.order, label, repr(decision)
+        rows = [own for own in self.decisions if own not in plain[:-1]]
+        has_a_say = bool(plain) and plain[-1].order not in logs
+        self.verdicts = (has_a_say and _overruled(rows, plain[-1])) or _standing(rows)
 
     @cached_property
     def pairs(self) -> list[tuple[Decision, Decision]]:
-        """Of two reviewers' verdicts on the same posts."""
-        return [
-            pair for pair in combinations(self.verdicts, 2) if Decision.concerns_the_posts_of(*pair)
-        ]
+        return _pairs(self.verdicts)
 
     @cached_property
     def disputed(self) -> list[Decision]:
-        differing = {own for pair in self.pairs if pair[0].label != pair[1].label for own in pair}
-        return [own for own in self.verdicts if own in differing]
+        return _disputed(self.verdicts)
+
+    @cached_property
+    def last_words(self) -> list[Decision]:
+        return _latest(self.decisions)
 
     @cached_property
     def confirming(self) -> list[Decision]:
@@ -148,13 +145,16 @@ class Standing:
 
     @cached_property
     def notes(self) -> list[Decision]:
-        """The rows with every note ever written, but for one that its writer went on with."""
+        """The rows with every note ever written, but for one that a later note goes on with:
+        its writer's, or anyone's if the writer has left, as they do by taking a name."""
         noted = [own for own in self.decisions if own.note]
+        present = {own.author for own in self.last_words if own.note or own.label is not None}
         return [
             own
             for place, own in enumerate(noted, 1)
             if not any(
-                later.author == own.author and later.note.startswith(own.note)
+                later.note.startswith(own.note)
+                and (later.author == own.author or own.author not in present)
                 for later in noted[place:]
             )
         ]
@@ -162,21 +162,80 @@ class Standing:
     @property
     def history(self) -> list[Decision]:
         """The verdicts that stand, and the other rows that hold a note."""
-        return [own for own in self.decisions if own in self.verdicts or own in self.notes]
+        others = [own for own in self.notes if all(own.row != one.row for one in self.verdicts)]
+        return sorted([*self.verdicts, *others], key=_moment)
+
+
+def _moment(decision: Decision) -> tuple[float, int, float, str]:
+    """Rows with no time come first, in the order of their files."""
+    label = -1.0 if decision.label is None else decision.label
+    if decision.time is None:
+        return -math.inf, decision.order, label, repr(decision)
+    return decision.time, 0, label, repr(decision)
+
+
+def _latest(rows: Iterable[Decision]) -> list[Decision]:
+    """Of each reviewer on each stretch."""
+    return sorted({(own.author, own.stretch): own for own in rows}.values(), key=_moment)
+
+
+def _standing(rows: Sequence[Decision]) -> list[Decision]:
+    deciding = (own for own in rows if own.label is not None or (own.time and not own.is_remark))
+    given = [own for own in _latest(deciding) if own.label is not None]
+    return [
+        own
+        for place, own in enumerate(given, 1)
+        if not any(_replaces(later, own) for later in given[place:])
+    ]
 
 
 def _replaces(later: Decision, earlier: Decision) -> bool:
-    """Only named reviewers can differ, and a plain label settles what they differ on."""
-    same_voice = earlier.author in ("", later.author) or not later.is_logged
-    return same_voice and later.concerns_the_posts_of(earlier)
+    """Only named reviewers can differ."""
+    same_voice = earlier.author in ("", later.author)
+    return same_voice and later.concerns_the_posts_of(earlier) and later.spans(earlier)
+
+
+def _overruled(rows: Sequence[Decision], plain: Decision) -> list[Decision]:
+    """The verdicts, if a plain label settles a dispute in earlier files or, where there is none,
+    overrules them. It then judges their posts and no others."""
+    verdicts = _standing([own for own in rows if own is not plain])
+    earlier = [
+        own for own in verdicts if own.order < plain.order and plain.concerns_the_posts_of(own)
+    ]
+    if not (lost := _disputed(earlier) or earlier):
+        return []
+    rulings = (
+        replace(
+            plain,
+            start=own.start,
+            end=own.end,
+            undated=own.undated,
+            message_id=plain.message_id or own.message_id,
+        )
+        for own in lost
+    )
+    return [*dict.fromkeys(rulings), *(own for own in verdicts if own not in lost)]
+
+
+def _pairs(verdicts: Sequence[Decision]) -> list[tuple[Decision, Decision]]:
+    """Of two reviewers' verdicts on the same posts."""
+    pairs = combinations(verdicts, 2)
+    return [(a, b) for a, b in pairs if a.author != b.author and a.concerns_the_posts_of(b)]
+
+
+def _disputed(verdicts: Sequence[Decision]) -> list[Decision]:
+    differing = {own for a, b in _pairs(verdicts) if a.label != b.label for own in (a, b)}
+    return [own for own in verdicts if own in differing]
 
 
 class VerdictLog:
     def __init__(self, decisions: Iterable[Decision] = ()) -> None:
-        by_user = defaultdict(list)
+        by_user, logs = defaultdict(list), set()
         for decision in decisions:
             by_user[decision.user_id].append(decision)
-        self.users = {user: Standing(by_user[user]) for user in sorted(by_user)}
+            if decision.is_logged:
+                logs.add(decision.order)
+        self.users = {user: Standing(by_user[user], logs) for user in sorted(by_user)}
 
     @classmethod
     def of(cls, rows: pa.Table, zone: Zone, date_order: str | None) -> VerdictLog:
@@ -240,7 +299,10 @@ def _times(
 
 
 def _counts(written: pa.Array, name: str) -> pa.Array:
-    whole = pc.replace_substring_regex(written, r"[.,]0$", "")  # as pandas saves them
-    if len(odd := written.filter(pc.invert(pc.match_substring_regex(whole, r"^\d{1,15}$")))):
+    """As a spreadsheet may write them: 1,278 or 1278.0 or 1.278E+03."""
+    grouped = pc.match_substring_regex(written, r"^\d{1,3}(\D\d{3})+$")
+    bare = pc.if_else(grouped, pc.replace_substring_regex(written, r"\D", ""), written)
+    is_count = pc.match_substring_regex(bare, r"^\d{1,9}([.,]0+|([.,]\d+)?[eE]\+0?\d)?$")
+    if len(odd := written.filter(pc.invert(is_count))):
         raise InputError(f"the verdicts have {odd[0].as_py()!r} as {name}: leave it as it was")
-    return whole.cast(pa.int64())
+    return pc.round(pc.replace_substring(bare, ",", ".").cast(pa.float64())).cast(pa.int64())

@@ -154,10 +154,16 @@ class KeepSeenPosts(Rule):
     def apply(self, block: pa.Table, counts: Counter[str]) -> pa.Table:
         unseen = self.seen.have_users(block) & ~self.seen.hold(block)
         counts[_UNSEEN] += int(unseen.sum())
+        counts["users with no seen post"] += int(np.sum(~blocks.users_of(block).any(~unseen)))
         return only(block, ~unseen)
 
     def account(self, counts: Counter[str], ledger: Ledger) -> None:
         ledger.leave_out(_UNSEEN, counts[_UNSEEN])
+        if lost := counts["users with no seen post"]:
+            ledger.notes.append(
+                f"labelled users left out, since none of their posts has the dates that were "
+                f"judged ({lost:,}): give the posts, `time_zone` and `date_order` that the page had"
+            )
 
 
 @dataclass(frozen=True)

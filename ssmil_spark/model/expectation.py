@@ -27,6 +27,10 @@ PICKED = (
     "the labelled users are unlike the others, so no figure holds for everyone: "
     "mark the Audit tab of a report, and train again"
 )
+_LEFT_OVER = (
+    "That is not for the users who still wait after a review: the clear cases are gone from them, "
+    "and only a new audit gives their figures."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,11 @@ class Expectation:
     point: OperatingPoint | None
     reason: str = ""  # why there is none
     warnings: Sequence[str] = ()
+
+
+def caveat(model: TrainedModel) -> str:
+    """An audit makes the figures hold for a whole input, and users were picked from it."""
+    return _LEFT_OVER if model.held_out and model.held_out.survey is not None else ""
 
 
 def model_warnings(model: TrainedModel) -> list[str]:

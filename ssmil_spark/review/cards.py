@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ssmil_spark.io.decisions import Standing, VerdictLog
+from ssmil_spark.io.decisions import Decision, Standing, VerdictLog
 from ssmil_spark.io.pseudonyms import Pseudonyms, short_name
 from ssmil_spark.review.lists import Entry
 from ssmil_spark.review.masking import without_phone_numbers
@@ -47,9 +47,10 @@ class Cards:
         if standing := self.log.users.get(user["user_id"]):
             card["history"] = self._history(standing)
             if user["covered"]:
-                # A new verdict must be on the same posts as those that it is to settle.
                 last = standing.disputed[-1]
-                card["stretch"] = stretch_columns(last.start, last.end, last.undated)
+                card["stretch"] = _spanning(
+                    [own for own in standing.disputed if own.concerns_the_posts_of(last)]
+                )
                 posts = sorted(posts, key=lambda post: post["post_id"] != last.message_id)
             elif judged and standing.confirming:
                 named = {verdict.message_id for verdict in standing.confirming}
@@ -59,7 +60,8 @@ class Cards:
 
     def _history(self, standing: Standing) -> list[dict[str, Any]]:
         rows = list(map(as_row, standing.history))
-        return rows if self.show_ids else [row | {"note": mask(row["note"])} for row in rows]
+        free = () if self.show_ids else ("note", "whose", "serious")
+        return [row | {name: mask(row[name]) for name in free} for row in rows]
 
     def _post(self, post: Described) -> dict[str, Any]:
         post = post if self.show_ids else without_phone_numbers(post)
@@ -72,6 +74,14 @@ class Cards:
         if self.show_ids:
             return {"pseudonym": pseudonym, "id": key, "name": shown}
         return {"pseudonym": pseudonym, "name": shown and short_name(pseudonym)}
+
+
+def _spanning(verdicts: list[Decision]) -> dict[str, str]:
+    """The stretch on which a reviewer's new verdict replaces theirs among these."""
+    starts = [own.start for own in verdicts if own.start is not None]
+    ends = [own.end for own in verdicts if own.end is not None]
+    undated = all(own.undated for own in verdicts)
+    return stretch_columns(min(starts, default=None), max(ends, default=None), undated)
 
 
 def _without_ids(entry: Entry, user: Described) -> Entry:

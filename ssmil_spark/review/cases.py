@@ -64,7 +64,8 @@ def _what_reviewers_said(standing: Standing) -> dict[str, str | None]:
         return f"{decision.reviewer}: {text}" if decision.reviewer else text
 
     def distinct(name: str) -> str:
-        given = (getattr(verdict, name) for verdict in _in_favour(standing) + standing.disputed)
+        remarks = [own for own in standing.last_words if own.is_remark]
+        given = (getattr(own, name) for own in _in_favour(standing) + standing.disputed + remarks)
         return ", ".join(dict.fromkeys(filter(None, given)))
 
     notes, alone = standing.notes, len(standing.history) == 1

@@ -89,6 +89,7 @@ class _Review:
             )
             lists["teach"] = near_misses(pa.concat_tables(worded), self.listing.short)
         lists = {name: entries[: self.listing.top] for name, entries in lists.items()}
+        drawn = self.listing.model, lists["audit"][:1], best and best.audit.sizes.tolist()
         digest = self.cards.pseudonyms.digest
         hashes = sorted(int(one) for own in surveys if own.sketch is not None for one in own.sketch)
         return (
@@ -99,7 +100,7 @@ class _Review:
                 "sketch": [digest(f"{value} {title}") for value in hashes[:SKETCH_SIZE]],
                 "model": self.listing.model,
                 # By its first part, a page knows a verdict of its own study.
-                "page": f"{digest(title)}-{digest(repr((self.listing.model, lists['audit'])))}",
+                "page": f"{digest(title)}-{digest(repr(drawn))}",
                 "users_outside": users - int(best.audit.sizes.sum()) if best else users,
             }
             | _about_the_verdicts(log)

@@ -45,7 +45,9 @@ def _html(content: dict[str, Any]) -> bytes:
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    data = json.dumps(content | _SHEET_RULES, ensure_ascii=False, separators=(",", ":"))
+    data = json.dumps(
+        content | _SHEET_RULES, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+    )
     data = data.replace("<", "\\u003c")  # so that no post can end the element that holds it
     template = Template(_asset("page.html"))
     return template.substitute(policy=policy, style=style, script=script, data=data).encode()

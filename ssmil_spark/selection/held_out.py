@@ -99,7 +99,7 @@ class HeldOutScores:
 
     @property
     def auc(self) -> float:
-        return float(self.curve.auc)
+        return min(float(self.curve.auc), 1.0)  # sums of weights can round up
 
     @property
     def auc_interval(self) -> tuple[float, float]:

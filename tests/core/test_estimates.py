@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from ssmil_spark.core.estimates import Outcomes
+from ssmil_spark.selection.held_out import HeldOutScores
 
 
 def outcomes(true, false, missed, rest, weights=(1, 1)):
@@ -24,6 +25,12 @@ def test_finding_nobody_does_not_show_that_nobody_is_missed():
     assert estimate.missed_interval[1] == pytest.approx(
         10_000 * stats.beta(0.5, 25.5).ppf(0.975), rel=0.1
     )
+
+
+def test_a_perfect_ranking_has_an_interval_whatever_the_weights():
+    for weights in np.random.default_rng(0).random((50, 2, 20)) * 30:
+        separated = weights * [np.arange(20) >= 10, np.arange(20) < 10]
+        assert HeldOutScores(-np.arange(20.0), *separated).auc_interval == pytest.approx((1, 1))
 
 
 def test_precision_at_another_prevalence_is_by_bayes_s_rule():

@@ -221,11 +221,11 @@ def test_an_audit_gives_figures_for_everyone(run, new_tab, tmp_path):
     expect(tab.locator(".probability")).to_have_count(0)
 
     _, trained = run("train", posts, "--labels", verdicts)
-    _, summary = run("predict", new := posts_of(4000, seed=1), "--model", tmp_path / "model")
+    printed, summary = run("predict", new := posts_of(4000, seed=1), "--model", tmp_path / "model")
     assert_holds(summary["expected"], after := scored(tmp_path, new))
     assert read_labels(None, verdicts).label.mean() > 0.4
     assert after.users.probability.mean() == pytest.approx(0.1, abs=0.05)
-    assert trained["warnings"] == []
+    assert trained["warnings"] == [] and "not for the users who still wait" in printed
 
 
 @pytest.mark.parametrize("solver", ["sssm", "nssm"])

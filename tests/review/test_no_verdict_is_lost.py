@@ -164,6 +164,61 @@ def test_the_name_whose_event_and_seriousness_reach_the_cases(
     expect(card(tab, "u_fever")).to_contain_text("Reviewer A: yes")
 
 
+def test_a_remark_or_a_slip_in_another_browser_leaves_the_verdict(
+    new_tab, download, report, cases, posts
+):
+    sign(first := new_tab(page := report(posts)), "Reviewer A")
+    sign(second := new_tab(page), "Reviewer A")
+    for user in ("u_fever", "u_rash"):
+        mark(first, user, "Yes")
+    mark(second, "u_fever", note="I stand by it")
+    card(second, "u_fever").get_by_label("Serious").check()
+    mark(second, "u_rash", "No")
+    second.keyboard.press("u")
+    listed = cases(posts, download(first), download(second))
+    assert listed.keys() == {"u_fever", "u_rash"}
+    assert listed["u_fever"]["serious"] == "yes" and "I stand by it" in listed["u_fever"]["note"]
+
+
+def test_an_undo_after_a_download_withdraws_the_verdict(new_tab, download, report, cases, posts):
+    (tab := new_tab(report(posts))).keyboard.press("y")
+    before = download(tab)
+    tab.keyboard.press("u")
+    assert len(cases(posts, before)) == 1 and not cases(posts, before, download(tab))
+
+
+def test_a_corrected_name_keeps_its_verdicts(new_tab, download, report, cases, posts):
+    sign(tab := new_tab(report(posts)), "Reveiwer")
+    mark(tab, "u_fever", "Yes", "timing fits")
+    before = download(tab)
+    tab.once("dialog", lambda dialog: dialog.accept())
+    sign(tab, "Reviewer")
+    case = cases(posts, before, download(tab))["u_fever"]
+    assert case["note"] == "timing fits" and case["verdicts"].count(": yes") == 1
+    expect(card(tab, "u_fever")).to_have_attribute("data-verdict", "yes")
+
+
+def test_a_dispute_in_a_sheet_can_be_ended_on_the_page(new_tab, download, report, posts, tmp_path):
+    rows = [{"user_id": "u_rash", "label": n, "reviewer": name} for n, name in enumerate("AB")]
+    sign(
+        tab := new_tab(report(posts, "--reviewed", sheet := write_rows(tmp_path / "a.csv", rows))),
+        "A",
+    )
+    tab.get_by_role("tab", name="Disputed").click()
+    mark(tab, "u_rash", "Yes")
+    assert labels_in(sheet, download(tab)) == {"u_rash": 1}
+
+
+def test_marks_from_another_page_count_in_this_one_s_audit(new_tab, download, report, cases, posts):
+    mark(tab := new_tab(report(posts, "--until", "2024-10-10")), "u_fever", "Yes")
+    tab.goto(report(posts).as_uri())
+    tab.get_by_role("tab", name="Audit").click()
+    for user in ("u_early", "u_rash", "u_well"):
+        mark(tab, user, "No")
+    cases(posts, download(tab))
+    assert "4 verdicts for the 4 users" in cases.printed and "precision 0.33" in cases.printed
+
+
 def test_a_download_can_be_imported(new_tab, download, report, posts, tmp_path):
     sign(first := new_tab(page := report(posts)), "Reviewer A")
     mark(first, "u_fever", "Yes", RISKY_NOTE)
@@ -223,7 +278,9 @@ def test_files_and_browser_marks_of_0_1_0_show_in_the_page(new_tab, download, re
 
 def test_earlier_notes_are_masked_and_stay_text(new_tab, ssmil, posts, tmp_path):
     note = "<img src=x> ring 202-555-0143 or hidden@example.com"
-    notes = write_rows(tmp_path / "notes.csv", [{"user_id": "u_rash", "label": "", "note": note}])
+    notes = write_rows(
+        tmp_path / "notes.csv", [{"user_id": "u_rash", "label": "", "note": note, "whose": note}]
+    )
     assert (
         ssmil("report", "--input", posts, "--reviewed", notes, "--output", tmp_path / "page.html")[
             0

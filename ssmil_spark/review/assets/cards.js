@@ -42,9 +42,6 @@ function decisionLine(row) {
   );
 }
 
-// The audit's users by their cards' keys. A verdict on one counts, whichever list it is given in.
-const audited = new Map(data.review?.audit.map(({ user, ...drawn }) => [user, drawn]));
-
 /** A row's label, and the record of what was judged and how it was drawn. */
 function verdictOf(row) {
   const names = ["label", "message_id", "model", ...DRAW_COLUMNS];
@@ -191,22 +188,21 @@ class Card {
   }
 
   mark(label) {
-    const { model, page, users_outside } = data.review;
-    const before = this.marks.own(this.user);
+    const before = { ...this.marks.own(this.user), downloads: this.marks.downloads };
     const judged = {
       label,
       message_id: this.lead.pseudonym,
-      model,
+      model: data.review.model,
       draw: this.list,
-      page,
-      users_outside,
     };
-    this.change(verdictOf({ ...judged, ...audited.get(this.entry.user) }), before);
+    this.change(verdictOf({ ...judged, ...drawOf(this.entry.user) }), before);
   }
 
-  /** Puts back the verdict of an earlier row, and keeps the note. */
+  /** Puts back the verdict of an earlier row, and keeps the note. A slip that no download holds
+   * leaves no trace, or it would withdraw a verdict from another browser. */
   restore(row) {
-    this.change(verdictOf(row));
+    const traceless = row.label || row.downloads === this.marks.downloads;
+    this.change(traceless ? verdictOf(row) : { label: "" });
   }
 
   change(changes, replaced) {
@@ -230,8 +226,10 @@ class Card {
   otherDecisions(own) {
     const stored = this.marks.rowsOf(this.user);
     const thread = (row) => threadOf({ ...row, user_id: this.user.pseudonym });
+    const repeats = (other, row) =>
+      (other.note ?? "") === row.note && (decides(other) || !row.label);
     const isStored = (row) =>
-      stored.some((other) => thread(other) === thread(row) && (other.note ?? "") === row.note);
+      stored.some((other) => thread(other) === thread(row) && repeats(other, row));
     const given = (this.user.history ?? []).filter((row) => !isStored(row));
     return [...given, ...stored.filter((row) => row !== own && (row.label || row.note))];
   }

@@ -7,6 +7,13 @@ const COLUMNS = [
   ...DRAW_COLUMNS,
 ];
 const LABELS = { "": "", yes: "yes", no: "no", 1: "yes", 0: "no", true: "yes", false: "no" };
+// The audit's users by their cards' keys. A verdict on one counts, whichever list it is given in.
+const audited = new Map(data.review?.audit.map(({ user, ...drawn }) => [user, drawn]));
+const drawOf = (key) => ({
+  page: data.review.page,
+  users_outside: data.review.users_outside,
+  ...audited.get(key),
+});
 const AT_RISK = new RegExp(`^${data.at_risk}`, "i");
 const INNER_FORMULA = new RegExp(data.inner_break + data.inner_formula, "g");
 const INNER_APOSTROPHE = new RegExp(`${data.inner_break}'${data.inner_formula}`, "g");
@@ -39,8 +46,20 @@ function translated(rows, back = false) {
   return copies;
 }
 
+/** A user of this page's audit may have their mark from another page. A copy records the draw. */
+function auditedElsewhere(marks) {
+  return [...audited.keys()]
+    .map((key) => [key, marks.own(data.review.users[key])])
+    .filter(([key, row]) => row.label && row.decided_at && !isDrawnHere(row, key))
+    .map(([key, row]) => ({ ...row, ...drawOf(key), draw: "another page" }));
+}
+
+const isDrawnHere = (row, key) =>
+  row.page === data.review.page && +row.audit_place === audited.get(key).audit_place;
+
 function downloadVerdicts(marks) {
-  const lines = translated(marks.rows).map((row) =>
+  marks.downloads += 1;
+  const lines = translated([...marks.rows, ...auditedElsewhere(marks)]).map((row) =>
     COLUMNS.map((name) => sheetCell(String(row[name] ?? ""))).join(","),
   );
   const text = `\ufeff${[COLUMNS.join(","), ...lines].join("\r\n")}\r\n`;

@@ -13,8 +13,16 @@ const sameName = (a = "", b = "") => a.toLowerCase() === b.toLowerCase();
 /** A row with no reviewer is on its user, whatever the posts. */
 function threadOf({ user_id: user, reviewer, reviewed_from: from, reviewed_until: until }) {
   if (!reviewer) return user;
-  return JSON.stringify([user, reviewer.toLowerCase(), from, from === UNDATED ? "" : until]);
+  return JSON.stringify([
+    user,
+    reviewer.toLowerCase(),
+    moment(from),
+    from !== UNDATED && moment(until),
+  ]);
 }
+
+/** Whether it gives a verdict or withdraws one. A removed mark still says where it was made. */
+const decides = (row) => Boolean(row.label || row.draw || row.message_id);
 
 /** From a mark as 0.1.0 stored it. */
 function rowOfMark({ user, verdict, note, until, post, model, time }) {
@@ -43,6 +51,7 @@ class Marks {
     // Until a reviewer gives a name, this tells their verdicts from another browser's.
     this.tag = `reviewer ${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}`;
     this.name = "";
+    this.downloads = 0;
     this.load();
   }
 
@@ -75,6 +84,7 @@ class Marks {
   get rows() {
     return [...this.byUser.values()]
       .flatMap((threads) => [...threads.values()])
+      .filter((row) => decides(row) || row.note || row.whose || row.serious)
       .sort((a, b) => moment(a.decided_at) - moment(b.decided_at));
   }
 
@@ -86,6 +96,7 @@ class Marks {
   own(user) {
     const threads = this.byUser.get(user.pseudonym);
     const blank = { user_id: user.pseudonym, reviewer: this.reviewer, ...user.stretch };
+    blank.reviewed_until ||= data.made;
     const unsigned = threads?.get(user.pseudonym);
     const { reviewed_from: from, reviewed_until: until } = user.stretch;
     const reaches = from === UNDATED || moment(unsigned?.reviewed_until) === moment(until);
@@ -93,20 +104,19 @@ class Marks {
   }
 
   change(user, changes) {
-    const before = this.own(user);
-    this.add(
-      this.later(before, { reviewed_until: before.reviewed_until || data.made, ...changes }),
-    );
+    this.add(this.later(this.own(user), changes));
   }
 
-  /** Verdicts given before the reviewer had a name become theirs. A download may hold them under
-   * the browser's tag already, so that is withdrawn. */
+  /** Decisions made with no name become the reviewer's, and those under another name if they say
+   * so. A download may hold them as they were, so those are withdrawn. */
   rename(name) {
-    const handedOver = name && !sameName(name, this.tag);
-    for (const row of this.rows) {
-      if (!(handedOver && row.reviewer === this.tag && (row.label || row.note))) continue;
-      this.add({ ...row, reviewer: name });
-      this.add(this.later(row, { label: "", note: "" }));
+    const [from, to] = [this.reviewer, name || this.tag];
+    const own = (row) => sameName(row.reviewer, from) && (row.label || row.note);
+    const rows = sameName(from, to) ? [] : this.rows.filter(own);
+    const question = `Are you the person who signed ${counted(rows.length, "decision")} as "${from}"? OK gives them your new name. Cancel leaves them as another reviewer's.`;
+    for (const row of rows.length && (!this.name || confirm(question)) ? rows : []) {
+      this.add({ ...row, reviewer: to });
+      this.add(this.later(row, { label: "", note: "", whose: "", serious: "" }));
     }
     this.name = name;
     this.withStorage(() => localStorage.setItem(Marks.NAME, name));

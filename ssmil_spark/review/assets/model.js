@@ -5,13 +5,14 @@ const DIAGONAL = [
   [1, 1],
 ];
 
-function expectation({ expected, why_unknown: why }) {
+function expectation({ expected, caveat, why_unknown: why }) {
   if (!expected) return `Its precision and recall on these users are unknown: ${why}.`;
   const figure = (name) =>
     `${percent(expected[name])} (${expected[`${name}_interval`].map((end) => percent(end)).join(" to ")})`;
   return sentences(
     `On new users like these, expect ${figure("precision")} of the flagged to be positive, and ${figure("recall")} of the positive to be flagged.`,
     `That rests on ${counted(expected.verdicts, "held-out labelled user")}, with 95% intervals, and holds where ${percent(expected.positive_share, 1)} of users are positive.`,
+    caveat,
   );
 }
 
