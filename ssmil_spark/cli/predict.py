@@ -14,7 +14,7 @@ from ssmil_spark.cli.review_flags import add_list_flags, read_term_lists
 from ssmil_spark.core.pooling import shifted
 from ssmil_spark.engine.interface import Engine
 from ssmil_spark.errors import InputError
-from ssmil_spark.model.expectation import caveat, odds_shift, on_scored_users
+from ssmil_spark.model.expectation import odds_shift, on_scored_users
 from ssmil_spark.model.prediction import predict
 from ssmil_spark.model.ranking import RANKING
 from ssmil_spark.model.trained import TrainedModel
@@ -68,10 +68,8 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     tested = replace(model, threshold=shifted(threshold, -shift))
     expected = on_scored_users(tested, found.profiles, counts["flagged"], args.prevalence)
     console.warn(*expected.warnings)
-    if expected.point:
-        console.say(f"On new users like these, expect {expected.point}. {caveat(model)}".strip())
-    else:
-        console.say(with_flags(f"Precision and recall are unknown: {expected.reason}."))
+    console.say(with_flags(str(expected)))
+    summary["why_unknown"] = with_flags(expected.reason) or None
     summary["expected"] = expected.point and expected.point.summary() | {"threshold": threshold}
     if counts.get("watched"):
         console.say(f"{counts['watched']:,} users mention a serious term: see watch_terms.")

@@ -10,7 +10,7 @@ from ssmil_spark.cli.files import checked_output
 from ssmil_spark.cli.input_flags import add_input_flags, read_input
 from ssmil_spark.cli.model_flags import add_model_flags, training_options
 from ssmil_spark.engine.interface import Engine
-from ssmil_spark.model.expectation import PICKED, caveat, on_training_input
+from ssmil_spark.model.expectation import on_training_input
 from ssmil_spark.model.storage import MARKER
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.model.training import train_on_posts
@@ -34,8 +34,6 @@ def run(args: argparse.Namespace, engine: Engine, console: Console) -> dict[str,
     posts = read_input(engine, args, for_training=True)
     model = train_on_posts(posts, options)
     console.warn(*on_training_input(model).warnings)
-    if model.checks.picked:
-        console.warn(PICKED)
     summary = _summary(model) | {"model": args.output} | ledger_summary(posts.ledger)
     summary["warnings"] = console.warnings
     output.write_files(
@@ -60,12 +58,10 @@ def _summary(model: TrainedModel) -> dict[str, Any]:
     summary["threshold"] = threshold = model.threshold
     summary["strongest_keywords"] = dict(model.strongest_keywords(20))
     if (scores := model.held_out) is not None:
-        point = on_training_input(model).point
-        figures = (
-            point.summary()
-            if point
-            else {"threshold": threshold, "precision": None, "recall": None}
-        )
+        expected = on_training_input(model)
+        unknown = {"threshold": threshold, "precision": None, "recall": None}
+        figures = expected.point.summary() if expected.point else unknown
+        summary["why_unknown"] = expected.reason or None
         ranking = {"auc": scores.auc, "auc_interval": scores.auc_interval, "aupr": scores.aupr}
         summary["cross_validation"] = ranking | figures
     return summary
@@ -84,19 +80,12 @@ def _describe_fit(model: TrainedModel, console: Console) -> None:
     if (scores := model.held_out) is not None:
         low, high = scores.auc_interval
         labelled = summary.users["positive"] + summary.users["negative"]
-        whom = f"{labelled:,} labelled users" + ", weighted by the audit" * (
-            scores.survey is not None
-        )
-        console.say(f"AUC {scores.auc:.3f} ({low:.2f} to {high:.2f}) in the search, on {whom}.")
-        point = on_training_input(model).point
+        weighted = "" if scores.survey is None else ", weighted by the audit"
         console.say(
-            f"Threshold {threshold:.2f}"
-            + (
-                f". On new users like these, expect {point}. {caveat(model)}".rstrip()
-                if point
-                else "."
-            )
+            f"AUC {scores.auc:.3f} ({low:.2f} to {high:.2f}) in the search, "
+            f"on {labelled:,} labelled users{weighted}."
         )
+        console.say(f"Threshold {threshold:.2f}. {on_training_input(model)}")
 
 
 def _describe(model: TrainedModel, console: Console) -> None:

@@ -23,7 +23,7 @@ _FLAGGED_FACTOR = 1.3
 # share of its commonest terms' uses. A term is tested if it should be in so many posts, and so many
 # terms must be.
 _MISSING_SHARE, _RARER, _LEAST_EXPECTED, _LEAST_TERMS = 0.3, 3, 8, 4
-PICKED = (
+_PICKED = (
     "the labelled users are unlike the others, so no figure holds for everyone: "
     "mark the Audit tab of a report, and train again"
 )
@@ -38,11 +38,12 @@ class Expectation:
     point: OperatingPoint | None
     reason: str = ""  # why there is none
     warnings: Sequence[str] = ()
+    caveat: str = ""
 
-
-def caveat(model: TrainedModel) -> str:
-    """An audit makes the figures hold for a whole input, and users were picked from it."""
-    return _LEFT_OVER if model.held_out and model.held_out.survey is not None else ""
+    def __str__(self) -> str:
+        if self.point is None:
+            return f"Precision and recall are unknown: {self.reason}."
+        return f"On new users like these, expect {self.point}. {self.caveat}".strip()
 
 
 def model_warnings(model: TrainedModel) -> list[str]:
@@ -75,7 +76,7 @@ def on_training_input(model: TrainedModel) -> Expectation:
         return Expectation(None, "the model was trained without cross-validation")
     warnings = model_warnings(model)
     if model.checks.picked:
-        return Expectation(None, PICKED, warnings)
+        return Expectation(None, _PICKED, warnings)
     if _counts_posts(model):
         return Expectation(None, "the count of posts alone explains the labels", warnings)
     outcomes = outcomes_at(model.held_out, model.threshold)
@@ -84,7 +85,9 @@ def on_training_input(model: TrainedModel) -> Expectation:
         return Expectation(None, reason, warnings)
     if not outcomes.weights.sum(axis=0).all():
         return Expectation(None, "the audit has verdicts of one kind only", warnings)
-    return Expectation(OperatingPoint.of(outcomes, model.threshold), "", warnings)
+    # An audit makes the figures hold for the whole of an input from which users were picked.
+    caveat = "" if model.held_out.survey is None else _LEFT_OVER
+    return Expectation(OperatingPoint.of(outcomes, model.threshold), "", warnings, caveat)
 
 
 def on_scored_users(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ssmil_spark.core.arrays import even_sample
-from ssmil_spark.model.expectation import Expectation, caveat
+from ssmil_spark.model.expectation import Expectation
 from ssmil_spark.model.trained import TrainedModel
 from ssmil_spark.selection.held_out import HeldOutScores
 from ssmil_spark.text.phones import mask_keyword
@@ -45,7 +45,7 @@ def model_card(model: TrainedModel, expected: Expectation, masked: bool) -> dict
         "threshold": threshold,
         "warnings": list(expected.warnings),
         "expected": expected.point and expected.point.summary(),
-        "caveat": caveat(model),
+        "caveat": expected.caveat,
         "why_unknown": expected.reason,
         "validation": model.held_out and _validation(model.held_out, threshold),
     }

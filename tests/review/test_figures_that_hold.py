@@ -50,7 +50,12 @@ def run(ssmil, tmp_path):
         if labels is not None:
             labels.to_csv(tmp_path / "labels.csv")
             flags += ("--labels", tmp_path / "labels.csv")
-        output = {"train": "model", "predict": "users.csv", "report": "page.html"}[verb]
+        output = {
+            "train": "model",
+            "predict": "users.csv",
+            "report": "page.html",
+            "evaluate": "results",
+        }[verb]
         flags += (
             "--output",
             tmp_path / output,
@@ -116,6 +121,10 @@ def test_a_prevalence_gives_the_figures_and_probabilities_of_that_share(run, fai
     assert after.users.probability.mean() == pytest.approx(0.03, abs=0.01)
     assert before.probability.mean() > 0.08
 
+    for share, reached in (([], False), (["--prevalence", 0.03], True)):
+        run("predict", posts, *fair, "--min-precision", 0.5, *share)
+        assert (scored(tmp_path, posts).precision > 0.4) == reached
+
 
 @pytest.mark.parametrize("share", [0, 1, 3])
 def test_a_prevalence_is_a_share(command, fair, tmp_path, share):
@@ -174,6 +183,8 @@ def test_labels_from_the_top_of_the_queue_get_no_figure(run, new_tab, tmp_path):
     labels = labels_of(posts)[[*ill[ill].index[:110], *ill[~ill].index[:40]]]
     for printed, _ in (run("train", posts, labels=labels), run("predict", posts, *model)):
         assert not CLAIM.search(printed) and "Audit tab" in printed
+    printed, _ = run("evaluate", posts, "--folds", 2, "--workers", 1, labels=labels)
+    assert "hold for them alone" in printed
     run("report", posts, *model)
     (tab := new_tab(tmp_path / "page.html")).get_by_role("tab", name="Model").click()
     expect(tab.locator("main")).to_contain_text("precision and recall on these users are unknown")
