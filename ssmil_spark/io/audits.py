@@ -135,5 +135,5 @@ def survey_weights(log: VerdictLog, labelled: Sequence[str]) -> Floats | None:
 
 
 def _labelled_since(log: VerdictLog, user: str) -> float:
-    verdicts = log.users[user].verdicts if user in log.users else []
-    return min((own.time or -math.inf for own in verdicts), default=-math.inf)
+    rows = log.users[user].decisions if user in log.users else []
+    return min((own.time or -math.inf for own in rows if own.label is not None), default=-math.inf)

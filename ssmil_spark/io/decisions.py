@@ -70,8 +70,9 @@ class Decision:
         return self.reviewer.casefold()
 
     @property
-    def stretch(self) -> tuple[int | None, int | None] | str:
-        return UNDATED if self.undated else (self.start, self.end)
+    def stretch(self) -> tuple[int | None, int | None]:
+        """Posts with no dates are known by the time of their page."""
+        return self.start, self.end
 
     @property
     def bounds(self) -> tuple[int | None, int | None]:

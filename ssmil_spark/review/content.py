@@ -55,7 +55,7 @@ def page_content(
     profiles, totals = [own.profile for own in surveys if own.profile], counts["totals"]
     return {
         "title": mask(title) if masked else title,
-        "made": utc_text(int(time.time()) * 10**6),
+        "made": utc_text(time.time_ns() // 10**6 * 1000),
         "masked": masked,
         "window": window,
         "left_out": posts.ledger.left_out,

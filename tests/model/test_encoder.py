@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import tokenizers
+from reviewing import content_of
 from sklearn.metrics import roc_auc_score
 
 from ssmil_spark import InputError, SSMBagClassifier, SSMClassifier, SSMModel
@@ -218,6 +219,18 @@ def test_the_screen_spares_most_posts_and_keeps_the_ranking(spark, reviews, enco
     object.__setattr__(model.trained.linear, "screen", None)
     every_post = model.predictUsers(new)
     assert roc_auc_score(labels, users.score) > roc_auc_score(labels, every_post.score) - 0.015
+
+
+def test_a_week_s_count_does_not_depend_on_which_posts_were_spared(command, reviews, tmp_path):
+    training, new = reviews
+    SSMClassifier(encoder=NAME).fit(training).save(tmp_path / "m")
+    new = new.assign(created_at=np.resize(["2024-10-07", "2024-10-14"], len(new)))
+    new.to_csv(posts := tmp_path / "posts.csv")
+    flags = ["--input", posts, "--model", tmp_path / "m", "--aggregates-only"]
+    assert command("report", *flags, "--output", tmp_path / "page.html")[0] == 0
+    model = SSMModel.load(tmp_path / "m")
+    alone = [model.predictUsers(own).prediction.sum() for _, own in new.groupby("created_at")]
+    assert [week[1] for week in content_of(tmp_path / "page.html")["overview"]["weeks"]] == alone
 
 
 def test_evaluate_has_the_rival_with_the_encoder(ssmil, tmp_path):

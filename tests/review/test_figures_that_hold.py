@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from loops import POSITIVE_SHARE, loop
 from playwright.sync_api import expect
 from reviewing import content_of, marked, write_rows
 
@@ -237,6 +238,12 @@ def test_an_audit_gives_figures_for_everyone(run, new_tab, tmp_path):
     assert read_labels(None, verdicts).label.mean() > 0.4
     assert after.users.probability.mean() == pytest.approx(0.1, abs=0.05)
     assert trained["warnings"] == [] and "not for the users who still wait" in printed
+
+
+def test_a_whole_loop_on_drug_reviews(real_data):
+    outcome = loop(real_data / "psytar", seed=0)
+    assert not any(claimed for name, claimed in outcome.items() if "claims" in name)
+    assert outcome["page: AUPR"] > 3 * POSITIVE_SHARE and outcome["audit: missed width"] > 0
 
 
 @pytest.mark.parametrize("solver", ["sssm", "nssm"])

@@ -126,6 +126,18 @@ def test_a_case_outlasts_its_user_s_return(
     assert "rang the clinic" in shown and POSTS[2][2] in shown
 
 
+def test_a_no_on_another_export_with_no_dates_leaves_the_case(tab, download, report, cases, export):
+    files, weeks = (
+        [],
+        [export([("u_fever", "", f"a {what}")], f"{what}.csv") for what in ("fever", "rash")],
+    )
+    for posts, verdict in zip(weeks, ("Yes", "No"), strict=True):
+        tab.goto(report(posts).as_uri())
+        mark(tab, "u_fever", verdict)
+        files.append(download(tab))
+    assert cases(weeks[0], *files).keys() == {"u_fever"}
+
+
 def test_a_returned_user_is_listed_whatever_they_wrote(new_tab, download, report, export, posts):
     mark(tab := new_tab(report(posts)), "u_fever", "Yes")
     tab.goto(report(export([*POSTS, HARMLESS], "more.csv"), "--reviewed", download(tab)).as_uri())
@@ -191,8 +203,9 @@ def test_a_corrected_name_keeps_its_verdicts(new_tab, download, report, cases, p
     sign(tab := new_tab(report(posts)), "Reveiwer")
     mark(tab, "u_fever", "Yes", "timing fits")
     before = download(tab)
-    tab.once("dialog", lambda dialog: dialog.accept())
-    sign(tab, "Reviewer")
+    tab.on("dialog", lambda dialog: dialog.accept())
+    for name in ("Reviewer", "Reveiwer", "Reviewer"):
+        sign(tab, name)
     case = cases(posts, before, download(tab))["u_fever"]
     assert case["note"] == "timing fits" and case["verdicts"].count(": yes") == 1
     expect(card(tab, "u_fever")).to_have_attribute("data-verdict", "yes")

@@ -115,7 +115,9 @@ class Marks {
     const rows = sameName(from, to) ? [] : this.rows.filter(own);
     const question = `Are you the person who signed ${counted(rows.length, "decision")} as "${from}"? OK gives them your new name. Cancel leaves them as another reviewer's.`;
     for (const row of rows.length && (!this.name || confirm(question)) ? rows : []) {
-      this.add({ ...row, reviewer: to });
+      const copy = { ...row, reviewer: to };
+      const held = this.byUser.get(row.user_id).get(threadOf(copy));
+      this.add(held ? this.later(held, copy) : copy);
       this.add(this.later(row, { label: "", note: "", whose: "", serious: "" }));
     }
     this.name = name;
