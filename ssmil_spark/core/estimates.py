@@ -1,5 +1,6 @@
 """Precision, recall and missed cases with intervals, from users who each stand for several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,19 @@ class Estimate:
     missed_interval: Interval
     verdicts: int  # the labelled users that the figures rest on
     flagged_verdicts: int
+
+    def widened_to(self, others: Sequence[Estimate]) -> Estimate:
+        """With intervals of precision and recall that hold those of the others."""
+
+        def around_all(intervals: list[Interval | None]) -> Interval | None:
+            ends = [end for interval in intervals if interval for end in interval]
+            return intervals[0] and (min(ends), max(ends))
+
+        return replace(
+            self,
+            precision_interval=around_all([own.precision_interval for own in (self, *others)]),
+            recall_interval=around_all([own.recall_interval for own in (self, *others)]),
+        )
 
     def __str__(self) -> str:
         figures = (

@@ -87,7 +87,7 @@ def on_training_input(model: TrainedModel) -> Expectation:
         return Expectation(None, "the audit has verdicts of one kind only", warnings)
     # An audit makes the figures hold for the whole of an input from which users were picked.
     caveat = "" if model.held_out.survey is None else _LEFT_OVER
-    return Expectation(OperatingPoint.of(outcomes, model.threshold), "", warnings, caveat)
+    return Expectation(OperatingPoint.of(model.held_out, model.threshold), "", warnings, caveat)
 
 
 def on_scored_users(
@@ -103,15 +103,15 @@ def on_scored_users(
         )
     if known.point is None or model.held_out is None:
         return known
-    outcomes = outcomes_at(model.held_out, model.threshold)
     reason = _unlike_lengths(model, profile)
     if prevalence is None:
+        outcomes = outcomes_at(model.held_out, model.threshold)
         reason = reason or _unlike_share(outcomes, flagged, profile.users)
-    else:
-        outcomes = outcomes.at_prevalence(prevalence)
     if reason or not flagged:
         return replace(known, point=None, reason=reason or "no user was flagged")
-    return replace(known, point=OperatingPoint.of(outcomes, model.threshold, flagged))
+    return replace(
+        known, point=OperatingPoint.of(model.held_out, model.threshold, prevalence, flagged)
+    )
 
 
 def odds_shift(model: TrainedModel, prevalence: float) -> float:

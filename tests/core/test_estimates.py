@@ -4,6 +4,7 @@ from scipy import stats
 
 from ssmil_spark.core.estimates import Outcomes
 from ssmil_spark.selection.held_out import HeldOutScores
+from ssmil_spark.selection.thresholds import OperatingPoint
 
 
 def outcomes(true, false, missed, rest, weights=(1, 1)):
@@ -31,6 +32,15 @@ def test_a_perfect_ranking_has_an_interval_whatever_the_weights():
     for weights in np.random.default_rng(0).random((50, 2, 20)) * 30:
         separated = weights * [np.arange(20) >= 10, np.arange(20) < 10]
         assert HeldOutScores(-np.arange(20.0), *separated).auc_interval == pytest.approx((1, 1))
+
+
+def test_an_operating_point_s_intervals_take_in_the_cuts_beside_it():
+    positives = np.array([1.0] * 16 + [1, 0] * 4 + [0] * 40)
+    scores = HeldOutScores(-np.arange(64.0), 1 - positives, positives)
+    point = OperatingPoint.of(scores, scores.thresholds[15]).estimate
+    # Of the 20 positives, 12 are among the first 16 - 4 users, and 18 among the first 16 + 4.
+    ends = stats.beta(12.5, 8.5).ppf(0.025), stats.beta(18.5, 2.5).ppf(0.975)
+    assert point.recall == 0.8 and point.recall_interval == pytest.approx(ends)
 
 
 def test_precision_at_another_prevalence_is_by_bayes_s_rule():
